@@ -162,8 +162,14 @@ type Env struct {
 	Zone     *time.Location
 	// Patterns are the source's setting tables.
 	Patterns []string
-	Topics   Topics
-	Logger   *slog.Logger
+	// Hub is the same on every node of one hub, and differs between hubs.
+	Hub string
+	// WholeRows asks a change log for the values that an update did not touch, even if it must look them up.
+	WholeRows bool
+	// TwoWay says that another connector delivers the other way; see WriterMark.
+	TwoWay bool
+	Topics Topics
+	Logger *slog.Logger
 }
 
 // Topics writes to the hub's own brokers.

@@ -100,7 +100,7 @@ func (h *Hub) env(d *definition.Definition) connectors.Env {
 		patterns = append(patterns, string(pattern))
 	}
 	return connectors.Env{
-		Connector: d.Name, Columns: d.Sink.Mapping.DeclaredColumns(), Changes: d.Source.Changes(), Scans: d.Source.Scans,
+		Connector: d.Name, Hub: h.cluster.ID, Columns: d.Sink.Mapping.DeclaredColumns(), Changes: d.Source.Changes(), Scans: d.Source.Scans,
 		Includes: d.Source.Mapping.Includes, Patterns: patterns, Zone: d.Source.Mapping.TimeZone.Location,
 		Positions: d.Sink.Mapping.ByPosition, Topics: h.topicsFor(d), Logger: h.loggerFor(d),
 	}

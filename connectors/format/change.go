@@ -12,14 +12,21 @@ import (
 // Action is what happened at the source.
 type Action string
 
-// The actions. A snapshot's row is an Insert. Truncate and Drop have no fields, and reach a sink as calls.
+// The actions. A snapshot's row is an Insert. Those after Delete have no fields, and reach a sink as calls.
 const (
 	Insert   Action = "insert"
 	Update   Action = "update"
 	Delete   Action = "delete"
 	Truncate Action = "truncate"
 	Drop     Action = "drop"
+	// Only the hub's own capture gives the rest.
+	Create Action = "create"
+	Alter  Action = "alter"
+	Rename Action = "rename"
 )
+
+// IsRow reports whether the action is about one row, and not about its table.
+func (a Action) IsRow() bool { return a == Insert || a == Update || a == Delete }
 
 // Change is what a database's log says about a row, beside its values.
 type Change struct {
@@ -31,6 +38,16 @@ type Change struct {
 	// Partial says that Row.Fields lacks columns that the row has.
 	Partial  bool
 	Position Position
+
+	// Only the hub's own sources give the rest. Copied marks a row of a scan.
+	Copied bool
+	// WholeBefore says that an update's former row is Row.Fields with Before laid over it.
+	WholeBefore bool
+	// Transaction is the source's name for it.
+	Transaction string
+	// Was is the table before an Alter or a Rename, and Statement the DDL if the log has it.
+	Was       *connectors.SourceTable
+	Statement string
 }
 
 // PositionDigits is the most digits that a position may have.

@@ -27,7 +27,7 @@ func (d *Sourced) Decode(record *connectors.Record) ([]Row, *connectors.RowError
 	if row.Change = nil; table == nil {
 		return rows, nil
 	} else if table != d.change.Source {
-		d.change, d.respelled = Change{Action: Insert, Source: table}, map[string]connectors.Kind{}
+		d.change, d.respelled = Change{Action: Insert, Source: table, Copied: true}, map[string]connectors.Kind{}
 		for _, column := range table.Columns {
 			if kind := column.Type.Kind; kind == connectors.Bytes || kind == connectors.JSON {
 				d.respelled[column.Name] = kind

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Settings are those of every SQL source.
@@ -19,7 +20,8 @@ type Settings struct {
 	SplitRows     int      `yaml:"split_rows" default:"100000" min:"1" help:"About how many rows a chunk has. A table is cut into 1,000 chunks at most."`
 	Cursor        string   `yaml:"cursor" help:"A column or expression that rises with each new or changed row. A run then reads only the rows past the last run's."`
 	CursorOverlap int      `yaml:"cursor_overlap" default:"10000" min:"1" max:"100000" help:"How many of the rows with the highest cursor the next run looks through again, for ties and late commits. Those that it has delivered are skipped."`
-	Read          string   `yaml:"read" default:"full" enum:"full" help:"What is read: full is the rows as they are now."`
+	Read          string   `yaml:"read" default:"full" enum:"full,changes,full+changes" help:"What is read: full is the rows as they are now, and changes is the server's change log from the first start on. Only mysql and postgres have one."`
+	Keyless       string   `yaml:"keyless" default:"block" enum:"block,copy,log" help:"When changes are read, what becomes of a table with no key. With copy it is copied and not followed, as a view is. With log each change is appended as a row."`
 }
 
 // Validate refuses settings that contradict each other.
@@ -32,7 +34,23 @@ func (s *Settings) Validate() error {
 	case slices.Contains(s.Queries, ""), slices.Contains(s.Columns, ""):
 		return errors.New("queries or columns has an empty entry")
 	}
+	switch _, follows := s.Reads(); {
+	case !follows:
+	case len(s.queries()) > 0:
+		return errors.New("a change log has tables and no queries; make a view, which is copied and not followed")
+	case s.Where != "":
+		return errors.New("the server cannot test a change against where; write the condition as filter")
+	case len(s.Columns) > 0:
+		return errors.New("a change log has every column; choose among them with the source's select or the sink's drop")
+	case s.Cursor != "":
+		return errors.New("a change log needs no cursor; remove it")
+	}
 	return nil
+}
+
+// Reads implements connectors.Follower.
+func (s *Settings) Reads() (rows, changes bool) {
+	return s.Read != "changes", strings.HasSuffix(s.Read, "changes")
 }
 
 func (s *Settings) queries() []string {

@@ -12,7 +12,7 @@ import (
 	"github.com/sinkhub/sinkhub/connectors"
 )
 
-// Source reads tables through Drivers. It is a connectors.Scanner, Resumer and Surveyor.
+// Source reads tables through Drivers. It is a connectors.Scanner, Resumer, Surveyor and Logged.
 type Source struct {
 	settings Settings
 	env      connectors.Env
@@ -48,6 +48,14 @@ func place(address string) string {
 		return ""
 	}
 	return u.Host + u.Query().Get("socket") + u.Query().Get("host") + u.Path
+}
+
+func database(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return strings.TrimPrefix(u.Path, "/")
 }
 
 // Close drops every connection.

@@ -158,3 +158,29 @@ func (d *Database) Exec(t T, statement string, args ...any) {
 		t.Fatalf("%s: %v", statement, err)
 	}
 }
+
+var loggedMariaDB, loggedMySQL, loggedPostgreSQL Shared[*SQLServer]
+
+// The options that give a server a change log that the hub can follow.
+var (
+	BinlogOptions = []string{"--log-bin=binlog", "--server-id=1", "--binlog-format=ROW", "--binlog-row-metadata=FULL", "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=2"}
+	WALOptions    = []string{"--wal_level=logical", "--max_replication_slots=100", "--max_wal_senders=100"}
+)
+
+// LoggedMariaDB returns a new database on the package's MariaDB that has a binlog.
+func LoggedMariaDB(t T) *Database {
+	t.Helper()
+	return loggedMariaDB.Get(func() *SQLServer { return StartMariaDB(t, BinlogOptions...) }).NewDatabase(t)
+}
+
+// LoggedMySQL is LoggedMariaDB for Oracle's MySQL.
+func LoggedMySQL(t T) *Database {
+	t.Helper()
+	return loggedMySQL.Get(func() *SQLServer { return StartMySQL(t, BinlogOptions...) }).NewDatabase(t)
+}
+
+// LoggedPostgreSQL is LoggedMariaDB for PostgreSQL.
+func LoggedPostgreSQL(t T) *Database {
+	t.Helper()
+	return loggedPostgreSQL.Get(func() *SQLServer { return StartPostgreSQL(t, WALOptions...) }).NewDatabase(t)
+}
