@@ -5,7 +5,7 @@ import "slices"
 // Fold merges each key's changes column by column, where that cannot change the outcome. into gives,
 // for each row of b, the row of the result that stands for it. It is nil if nothing was merged.
 func (b *Batch) Fold() (folded *Batch, into []int32) {
-	if !b.Table.Foldable {
+	if !b.Table.Foldable || b.Table.WantsBefore {
 		return b, nil
 	}
 	keys := b.Keys()

@@ -72,8 +72,12 @@ type Row struct {
 	// Cells has one cell per column, in the table's order. In an open table it has only the cells
 	// that are present, in the record's order.
 	Cells []Value
-	// Before has a Move's former key, laid out as Cells is.
+	// Before has a Move's former key, laid out as Cells is. In a table that WantsBefore it has every
+	// update's and delete's former values. One that the source does not give, or that the column
+	// cannot hold, is absent.
 	Before []Value
+	// Change is set in a table that WantsBefore, if the row comes from a table.
+	Change *Change
 }
 
 // Cell returns the row's value for a column, of kind Absent if it has none.

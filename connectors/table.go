@@ -45,6 +45,8 @@ type Table struct {
 	Concurrent bool
 	// Moves says that the sink can change a row's key in one step, and so takes Move rows.
 	Moves bool
+	// WantsBefore asks for Row.Change and Row.Before. Such a table's rows are never folded.
+	WantsBefore bool
 	// Logs says that the sink appends each change and orders them by SequenceColumn. It stores every
 	// row that passes conversion.
 	Logs bool

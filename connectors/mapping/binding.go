@@ -48,6 +48,8 @@ type Binding struct {
 	adapted connectors.Value
 	former  []format.Field
 	placed  format.Row
+	// changes is storage for the rows' Change.
+	changes []connectors.Change
 	// positions are the names that a row's fields take, in order, or nil if they keep their own.
 	positions []string
 }

@@ -45,6 +45,9 @@ func (b *Binding) Map(in *format.Row, record *connectors.Record, index int32, ou
 	}
 	out.DroppedNull = b.droppedNull
 	out.Rows = out.storage[:1]
+	if b.Table.WantsBefore && in.Change != nil {
+		b.tell(in, row)
+	}
 	if in.Op == connectors.Delete || in.Change == nil || len(in.Change.Before) == 0 || !b.keyMayChange(in) {
 		return nil
 	}
@@ -56,6 +59,8 @@ func (b *Binding) Map(in *format.Row, record *connectors.Record, index int32, ou
 		return nil
 	}
 	switch {
+	case b.Table.Moves && b.Table.WantsBefore:
+		row.Op = connectors.Move
 	case b.Table.Moves:
 		row.Op, row.Before = connectors.Move, former.Cells
 	case row.Partial && len(b.Table.Key) > 0:
@@ -63,6 +68,7 @@ func (b *Binding) Map(in *format.Row, record *connectors.Record, index int32, ou
 			"which this target cannot carry over to the new key")
 	default:
 		out.Rows = out.storage[:2]
+		splitChange(row, former)
 		// If the target may take both keys as one, a delete that came last would remove the row.
 		if keys := (&connectors.Batch{Table: b.Table, Rows: out.Rows}).Keys(); b.Table.LooseKey && (keys.Unsure || !keys.Distinct) {
 			slices.Reverse(out.Rows)

@@ -27,8 +27,8 @@ func (m *Mapper) Use(deriver Deriver) {
 		ruled := slices.ContainsFunc(m.rules, func(rule Rule) bool { return rule.Column == column.Name })
 		if len(m.sink.Mapping) > 0 && !ruled && m.needsColumn(column.Name) {
 			rule := Rule{Column: column.Name}
-			get, _ := rule.compile()
-			m.rules, m.gets = append(m.rules, rule), append(m.gets, get)
+			get, reads := rule.compile()
+			m.rules, m.gets, m.reads = append(m.rules, rule), append(m.gets, get), append(m.reads, reads)
 		}
 	}
 	for _, field := range deriver.Reads() {

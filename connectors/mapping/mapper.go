@@ -24,6 +24,8 @@ type Mapper struct {
 	loose bool
 	rules []Rule
 	gets  []getter
+	// reads has each rule's fields.
+	reads [][]string
 	// consumed are the fields, in lower case, that rules read. They need no column of their own.
 	consumed map[string]bool
 	slabs    []*slab
@@ -39,7 +41,7 @@ func New(source SourceSettings, sink SinkSettings, changes bool) *Mapper {
 	for i := range m.rules {
 		m.rules[i].Expr = m.rules[i].Expr.with(source.Reading())
 		get, reads := m.rules[i].compile()
-		m.gets = append(m.gets, get)
+		m.gets, m.reads = append(m.gets, get), append(m.reads, reads)
 		for _, field := range reads {
 			m.consumed[strings.ToLower(field)] = true
 		}

@@ -17,14 +17,7 @@ func (b *Binding) fill(in *format.Row, row *connectors.Row) (wanted *connectors.
 	if b.logsOps {
 		row.Op = connectors.Upsert
 	}
-	if table.Open {
-		row.Cells = m.room(len(in.Fields) + len(b.ruled) + len(b.stamps) + 1)
-	} else {
-		row.Cells = m.room(len(table.Columns))[:len(table.Columns)]
-		for i := range row.Cells {
-			row.Cells[i] = connectors.Value{Column: uint16(i)}
-		}
-	}
+	b.makeRoom(row, len(in.Fields))
 
 	var stray *format.Field
 	if in.KeyOnly && len(in.Fields) == 0 {
@@ -52,6 +45,26 @@ func (b *Binding) fill(in *format.Row, row *connectors.Row) (wanted *connectors.
 		row.Cells = m.use(row.Cells)
 	}
 	return nil, err
+}
+
+func (b *Binding) makeRoom(row *connectors.Row, fields int) {
+	m, table := b.mapper, b.Table
+	if table.Open {
+		row.Cells = m.room(fields + len(b.ruled) + len(b.stamps) + 1)
+	} else {
+		row.Cells = m.room(len(table.Columns))[:len(table.Columns)]
+		for i := range row.Cells {
+			row.Cells[i] = connectors.Value{Column: uint16(i)}
+		}
+	}
+}
+
+// columnOf resolves the field at a position of its row.
+func (b *Binding) columnOf(position int, name string) int {
+	if position < len(b.recent) && b.recent[position].name == name {
+		return b.recent[position].column
+	}
+	return b.resolve(position, name)
 }
 
 var noFields format.Row
@@ -116,13 +129,7 @@ func (b *Binding) put(row *connectors.Row, column int, value *connectors.Value) 
 func (b *Binding) putFields(in *format.Row, row *connectors.Row) (stray *format.Field, err *connectors.RowError) {
 	for i := range in.Fields {
 		field := &in.Fields[i]
-		var column int
-		if i < len(b.recent) && b.recent[i].name == field.Name {
-			column = b.recent[i].column
-		} else {
-			column = b.resolve(i, field.Name)
-		}
-		switch {
+		switch column := b.columnOf(i, field.Name); {
 		case column >= 0 && in.Adapt == nil && row.Op != connectors.Delete:
 			err = b.put(row, column, &field.Value)
 		case column >= 0:

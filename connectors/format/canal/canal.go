@@ -91,13 +91,15 @@ func (d *Decoder) readRows(action format.Action) (err *connectors.RowError) {
 		return err
 	}
 	d.cells = d.cells[:0]
-	values := 0
+	values, copied := 0, strings.EqualFold(d.text("type"), "INIT")
+	at, _ := message.Integer(message.Get(d.envelope, "es"))
 	for i := range d.data {
 		if err := format.CheckSize(len(d.data), values); err != nil {
 			return err
 		}
 		row := d.rows.Add(action, t.source)
-		row.Adapt = t.adapt
+		row.Adapt, row.Change.Copied = t.adapt, copied
+		row.Change.Position.Time = at
 		if row.Fields, row.Err = d.readImage(t, d.data[i].Value); row.Err == nil && len(row.Fields) == 0 {
 			row.Err = connectors.Refuse(connectors.Malformed, "row %d of the message has no columns", i+1)
 		}
@@ -105,6 +107,7 @@ func (d *Decoder) readRows(action format.Action) (err *connectors.RowError) {
 			row.Change.Partial = len(row.Fields) < len(t.columns)
 			if i < len(d.old) {
 				row.Change.Before, row.Err = d.readImage(t, d.old[i].Value)
+				row.Change.WholeBefore = d.old[i].Value.Kind != connectors.Null
 			}
 		}
 		values += len(row.Fields) + len(row.Change.Before)

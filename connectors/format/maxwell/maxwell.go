@@ -59,6 +59,10 @@ func (d *Decoder) Decode(record *connectors.Record) (_ []format.Row, err *connec
 	d.rows.Reset()
 	row := d.rows.Add(action, source)
 	row.Fields, row.Change.Before, row.Adapt = d.data, d.old, d.adapt
+	row.Change.WholeBefore, row.Change.Copied = len(d.old) > 0, message.Text(d.envelope, "type") == "bootstrap-insert"
+	if row.Change.Position.Time, _ = message.Integer(message.Get(d.envelope, "ts")); action != format.Drop {
+		row.Change.Position.Time *= 1000
+	}
 	if action != format.Drop && len(d.data) == 0 {
 		row.Err = connectors.Refuse(connectors.Malformed, "the %s has no data", action)
 	}
