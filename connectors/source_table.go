@@ -44,7 +44,14 @@ func (s *Speller) Spell(cells []Value) []byte {
 	if cap(s.slab) < leastRoom {
 		s.slab = make([]byte, 0, slabSize)
 	}
-	text := s.slab
+	text := s.Append(s.slab, cells)
+	s.slab = text[len(text):]
+	return slices.Clip(text)
+}
+
+// Append is Spell into the caller's storage.
+func (s *Speller) Append(text []byte, cells []Value) []byte {
+	start := len(text)
 	for i := range cells {
 		switch v := &cells[i]; {
 		case v.Kind == Absent:
@@ -57,12 +64,11 @@ func (s *Speller) Spell(cells []Value) []byte {
 			text = v.AppendJSON(append(text, s.openings[i]...))
 		}
 	}
-	if len(text) == 0 {
+	if len(text) == start {
 		text = append(text, ',')
 	}
-	text = append(text, '}')
-	text[0], s.slab = '{', text[len(text):]
-	return slices.Clip(text)
+	text[start] = '{'
+	return append(text, '}')
 }
 
 func isContainer(doc string) bool {

@@ -58,7 +58,7 @@ func (h *Hub) CheckDocuments(ctx context.Context, request CheckRequest) ([]Repor
 		return nil, err
 	}
 	for _, d := range definitions {
-		if topic := d.Source.Topic; topic != nil {
+		if topic := d.Source.Topic; topic != nil && d.Source.Live == nil {
 			if subscription.IsInternal(topic.Topic) {
 				return nil, fmt.Errorf("%w: topic %s is internal", ErrForbidden, topic.Topic)
 			} else if err := h.mayRead(ctx, topic.Topic); err != nil {
@@ -121,6 +121,9 @@ func Check(ctx context.Context, cluster *subscription.Cluster, definitions []*de
 func (h *Hub) check(ctx context.Context, definitions []*definition.Definition) []Report {
 	var reports []Report
 	for _, d := range definitions {
+		if d.Source.Live != nil {
+			d = d.Copy("", nil)
+		}
 		report := Report{
 			Name: d.Name, secrets: d.Secrets,
 			Fields: []SourceField{}, Tables: []TargetTable{}, Rows: []PreviewRow{}, Refused: []RefusedRow{},
@@ -141,7 +144,7 @@ func (h *Hub) check(ctx context.Context, definitions []*definition.Definition) [
 		} else if err != nil {
 			report.fail("source", err)
 		}
-		report.listFields(ctx, d, records)
+		report.listFields(ctx, h, d, records)
 		if err := h.checkSink(ctx, d, records, tables, &report); err != nil {
 			report.fail("sink", err)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sinkhub/sinkhub/connectors"
 	"github.com/sinkhub/sinkhub/connectors/format"
+	"github.com/sinkhub/sinkhub/connectors/format/captured"
 	"github.com/sinkhub/sinkhub/hub/definition"
 	"github.com/sinkhub/sinkhub/subscription"
 )
@@ -25,6 +26,8 @@ type connector struct {
 	progress   *progress
 	// subscription is nil for a bounded source.
 	subscription *subscription.Subscription
+	// live is nil unless the topic is fed from a database's log.
+	live *live
 	// job is nil unless the source is copied in runs. tally, if set, hears of rows as they are settled.
 	job   *job
 	tally func([]connectors.Record, []outcome)
@@ -60,6 +63,9 @@ func newConnector(h *Hub, d *definition.Definition) *connector {
 	} else if d.Job != nil {
 		c.job = &job{store: h.cluster.Job(d.Name), runs: h.runBook(d.Name)}
 		c.health.awaited = c.job.store.Group.Awaited
+	}
+	if d.Source.Live != nil && !d.IsCopy() {
+		c.live = &live{store: h.captureStore(d.Name), capturing: &health{logger: c.logger, secrets: d.Secrets}, copying: &health{logger: c.logger, secrets: d.Secrets}}
 	}
 	return c
 }
@@ -130,6 +136,9 @@ func (c *connector) contain(err *error) {
 
 func (c *connector) subscribe(ctx context.Context) error {
 	err := c.hub.mayReach(c.definition)
+	if err == nil && c.live != nil {
+		_, err = c.ensureChangesTopic()
+	}
 	if err == nil {
 		err = c.createSubscription(ctx)
 	}
@@ -140,7 +149,7 @@ func (c *connector) subscribe(ctx context.Context) error {
 	if err == nil {
 		err = c.subscription.Problem(progress)
 	}
-	if err == nil && c.once && c.ends == nil {
+	if err == nil && c.once && c.ends == nil && c.live == nil {
 		var backlog int64
 		for _, p := range progress.Partitions {
 			c.ends, backlog = append(c.ends, p.End), backlog+p.Lag()
@@ -179,8 +188,10 @@ func sourceError(err error) error {
 	return err
 }
 
-func decoderFor(d *definition.Definition) (format.Decoder, error) {
-	if d.Source.Topic != nil {
+func (h *Hub) decoderFor(d *definition.Definition) (format.Decoder, error) {
+	if d.Source.Live != nil && !d.IsCopy() {
+		return captured.NewDecoder(h.captureStore(d.Name).shape), nil
+	} else if d.Source.Topic != nil {
 		return d.Source.Topic.Decoder()
 	}
 	return &format.Sourced{}, nil

@@ -58,6 +58,9 @@ func (f *flush) write(ctx context.Context) error {
 var wholeRecord = []format.Row{{Whole: true}}
 
 func (c *converter) record(ctx context.Context, at int) error {
+	if err := c.meetOrder(ctx, at); err != nil {
+		return err
+	}
 	rows, err := c.decode(ctx, at)
 	if err == nil && len(rows) == 0 {
 		c.settle(outcome{rowID: rowID{record: int32(at)}, fate: filtered})
@@ -130,7 +133,8 @@ func (c *converter) settle(o outcome) {
 // row settles or queues one decoded row. passedWhole says that its whole record went instead.
 func (c *converter) row(ctx context.Context, id rowID, in *format.Row) (passedWhole bool, err error) {
 	record := &c.records[id.record]
-	if c.picks != nil && !c.picks(id, in) {
+	sieve := c.sieve()
+	if c.picks != nil && !c.picks(id, in) || sieve != nil && in.Change != nil && !sieve.takes(record.Offset, in.Change, c.target.empties()) {
 		c.settle(outcome{rowID: id, fate: filtered})
 		return false, nil
 	}
@@ -234,7 +238,7 @@ func (c *converter) queue(ctx context.Context, to *lane, record int32) error {
 // withHint says which format a refused record seems to be in, if that is not the definition's.
 func (c *converter) withHint(why *connectors.RowError, record *connectors.Record) *connectors.RowError {
 	topic := c.target.definition.Source.Topic
-	if topic == nil || topic.Format == "raw" {
+	if topic == nil || topic.Format == "raw" || c.target.definition.Source.Live != nil {
 		return why
 	}
 	// A record whose envelope was read is in the right format, whatever is wrong with its fields.

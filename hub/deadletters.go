@@ -25,11 +25,16 @@ const (
 
 // ensureDeadTopic makes a topic that never expires, and that takes a record of any size that a
 // source topic is likely to, with the headers added.
-func (h *Hub) ensureDeadTopic(connector string) (err error) {
-	// Managed services cap the size.
+func (h *Hub) ensureDeadTopic(connector string) error {
+	return ensureRoomy(func(configs map[string]string) error {
+		return h.cluster.EnsureLasting(definition.DeadTopic(connector), "delete", configs)
+	})
+}
+
+// ensureRoomy makes a topic for records as large as the brokers allow. Managed services cap the size.
+func ensureRoomy(ensure func(configs map[string]string) error) (err error) {
 	for _, size := range []connectors.Size{64 * connectors.MB, 8 * connectors.MB, 2 * connectors.MB} {
-		err = h.cluster.EnsureLasting(definition.DeadTopic(connector), "delete", map[string]string{"max.message.bytes": strconv.Itoa(int(size))})
-		if !subscription.IsRefusedSetting(err) {
+		if err = ensure(map[string]string{"max.message.bytes": strconv.Itoa(int(size))}); !subscription.IsRefusedSetting(err) {
 			break
 		}
 	}

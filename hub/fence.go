@@ -7,7 +7,11 @@ import (
 )
 
 func (c *connector) newLease(epoch string, ask func(context.Context) error) *connectors.Lease {
-	return &connectors.Lease{Scope: c.hub.cluster.ID + "/" + c.definition.Name, Epoch: epoch, Node: c.hub.instance, Ask: ask}
+	scope := c.hub.cluster.ID + "/" + c.definition.Name
+	if c.definition.IsCopy() {
+		scope += "/copy" // it writes beside the pump
+	}
+	return &connectors.Lease{Scope: scope, Epoch: epoch, Node: c.hub.instance, Ask: ask}
 }
 
 // takeOver returns once no earlier owner's write can land at a target that fences. Every member stops

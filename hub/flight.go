@@ -33,7 +33,7 @@ func (p *pump) launch() {
 		clear(p.opened)
 	}
 	f := &flight{flush: newFlush(p.connector, p.targets.take(), batch.Items), batch: batch, done: make(chan struct{})}
-	f.lease, f.partitions, f.size = p.lease, p.feed.partitions(), batch.Size
+	f.lease, f.partitions, f.size, f.sifts = p.lease, p.feed.partitions(), batch.Size, p.live != nil
 	var earlier []*turn
 	for _, other := range p.flights {
 		earlier = append(earlier, other.place)

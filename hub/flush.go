@@ -44,6 +44,8 @@ type flush struct {
 	// partitions is how many the source has, as far as order goes.
 	partitions int
 	turn       *turn
+	// sifts says that the connector's sieve applies.
+	sifts bool
 	// refusalsBefore is how many rows are known to have been refused just before these.
 	refusalsBefore int
 	// found counts the bad rows that halving has found.

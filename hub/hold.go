@@ -112,6 +112,13 @@ func (c *connector) isHeld(ctx context.Context, maxAge time.Duration) (bool, err
 // run keeps the connector delivering until ctx ends or its health gives up. It stands aside for a
 // hold, and starts afresh after a rewind.
 func (c *connector) run(ctx context.Context) error {
+	if c.live != nil {
+		return c.runLive(ctx)
+	}
+	return c.keepDelivering(ctx)
+}
+
+func (c *connector) keepDelivering(ctx context.Context) error {
 	c.noteGeneration()
 	for {
 		turn, interrupt := context.WithCancelCause(ctx)

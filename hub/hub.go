@@ -3,6 +3,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -99,9 +100,19 @@ func (h *Hub) env(d *definition.Definition) connectors.Env {
 	for _, pattern := range d.Source.Mapping.Tables {
 		patterns = append(patterns, string(pattern))
 	}
-	return connectors.Env{
-		Connector: d.Name, Hub: h.cluster.ID, Columns: d.Sink.Mapping.DeclaredColumns(), Changes: d.Source.Changes(), Scans: d.Source.Scans,
-		Includes: d.Source.Mapping.Includes, Patterns: patterns, Zone: d.Source.Mapping.TimeZone.Location,
+	env := connectors.Env{
+		Connector: d.Name, Columns: d.Sink.Mapping.DeclaredColumns(), Changes: d.Source.Changes(), Scans: d.Source.Scans,
+		Includes: d.Source.Includes, Patterns: patterns, Zone: d.Source.Mapping.TimeZone.Location,
 		Positions: d.Sink.Mapping.ByPosition, Topics: h.topicsFor(d), Logger: h.loggerFor(d),
 	}
+	if d.Source.Live == nil {
+		return env
+	}
+	env.WholeRows = d.Source.Mapping.Filter.Program != nil || d.Steps != nil
+	if h.cluster != nil {
+		store := h.captureStore(d.Name)
+		named, _, _ := subscription.Load[string](store.state, store.hubKey()) // the capture reports what cannot be read
+		env.Hub = cmp.Or(named, h.cluster.ID)
+	}
+	return env
 }

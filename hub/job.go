@@ -30,6 +30,10 @@ type job struct {
 	// planned is the last plan that this process made or took up, and takeBacks how often it has undone some of it.
 	planned   string
 	takeBacks int
+	// dirty says that the run has failed for its rows.
+	dirty bool
+	// version, if set, is that of every row: a live source's copy stands at one place among its changes.
+	version int64
 }
 
 var (

@@ -215,7 +215,7 @@ func (p *part) countMerged(ctx context.Context, dead int64) error {
 			continue
 		}
 		enough, err := prober.HasMore(ctx, planned.Name, written-1)
-		if spare := p.definition.Job.Tolerance().Most() - dead; err == nil && !enough && spare > 0 {
+		if spare := p.definition.Job.Tolerance().Most() - dead; err == nil && !enough && spare > 0 && !p.definition.IsCopy() {
 			p.logger.Warn("some of the merged tables' rows have the same key, and have become one", "table", planned.Name)
 			if enough = spare >= written; !enough {
 				enough, err = prober.HasMore(ctx, planned.Name, written-spare-1)
@@ -247,7 +247,7 @@ func (p *part) end(ctx context.Context, failure error) error {
 	if p.plan != nil {
 		run.count(p.plan.standing().rows)
 		if ending, _ := errors.AsType[runFailure](failure); ending.dirty {
-			p.plan.head.Spent = true
+			p.plan.head.Spent, p.job.dirty = true, true
 			if err := p.saveHead(ctx, p.plan.head); err != nil {
 				return err
 			}

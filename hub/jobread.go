@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -144,7 +145,7 @@ func (r *splitReading) pass(ctx context.Context) error {
 			continue
 		}
 		r.taken, r.sum, r.version = count, sum, r.version+1
-		record.Stream, record.Version = r.stream, r.version
+		record.Stream, record.Version = r.stream, cmp.Or(r.job.version, r.version)
 		*r.records, r.cost, r.bytes = append(*r.records, record), r.cost+costOf(&record), r.bytes+int64(len(record.Value))
 		if r.cost >= sourceChunk || limited && r.pace.takes(len(*r.records), int(r.bytes)) >= paceStep {
 			if err := r.hand(ctx, false); err != nil {

@@ -65,7 +65,7 @@ func sameColumns(a, b *connectors.SourceTable) bool {
 // listSplits also gives the plan its source tables, of which an empty one may have no split.
 func (p *part) listSplits(ctx context.Context, plan *jobPlan) (splits []connectors.Split, err error) {
 	included := func(table *connectors.SourceTable) bool {
-		return table == nil || p.definition.Source.Mapping.Includes(table)
+		return table == nil || p.definition.Source.Includes(table)
 	}
 	if scanner, scans := p.source.(connectors.Scanner); scans {
 		tables, err := scanner.Tables(ctx)

@@ -52,8 +52,13 @@ func (c *connector) report() report {
 		view := c.progress.snapshot()
 		r.Totals = LiveTotals{view.totals, view.waiting}
 		r.Totals.Read += view.waiting
-		if r.Cause, r.Failing = c.health.blocked(); r.Cause == "" {
-			r.Failing = time.Time{}
+		for _, part := range c.healths() {
+			if cause, since := part.blocked(); cause != "" && r.Cause == "" {
+				r.Cause, r.Failing = cause, since
+			}
+			if last := part.lastFailure(); last.Time.After(r.LastError.Time) {
+				r.LastError = last
+			}
 		}
 		if r.Runs {
 			r.ReadPoints, r.Due, r.Started, r.Notes = view.readPoints, view.due, view.started, slices.Clone(view.notes)

@@ -101,8 +101,8 @@ func (r *Report) refuse(record *connectors.Record, row int32, why *connectors.Ro
 }
 
 // listFields needs no target, so that a mapping can be begun while that is wrong. The preview reports what cannot be decoded.
-func (r *Report) listFields(ctx context.Context, d *definition.Definition, records []connectors.Record) {
-	decoder, err := decoderFor(d)
+func (r *Report) listFields(ctx context.Context, h *Hub, d *definition.Definition, records []connectors.Record) {
+	decoder, err := h.decoderFor(d)
 	if err != nil {
 		return
 	}

@@ -28,6 +28,8 @@ func (t *Totals) add(rows Totals) {
 type progress struct {
 	mu   sync.Mutex
 	view progressView
+	// included is that of a copy which runs beside the pump.
+	included *progress
 }
 
 type progressView struct {
@@ -61,8 +63,23 @@ func (p *progress) snapshot() progressView {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	view := p.view
-	view.readPoints = maps.Clone(view.readPoints)
+	if view.readPoints = maps.Clone(view.readPoints); p.included != nil {
+		other := p.included.snapshot()
+		view.totals.add(other.totals)
+		view.waiting, view.done, view.expected = view.waiting+other.waiting, view.done+other.done, view.expected+other.expected
+	}
 	return view
+}
+
+// include counts another's progress in, and keeps its totals when it is done.
+func (p *progress) include(other *progress) (done func()) {
+	p.update(func(*progressView) { p.included = other })
+	return func() {
+		p.update(func(v *progressView) {
+			v.totals.add(other.snapshot().totals)
+			p.included = nil
+		})
+	}
 }
 
 func (p *progress) expect(records int64) { p.update(func(v *progressView) { v.expected = records }) }

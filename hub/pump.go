@@ -74,7 +74,7 @@ func (c *connector) deliver(ctx context.Context, from feed, to *target) (err err
 	} else if err != nil {
 		return stagedError{err, writing}
 	}
-	decoder, err := decoderFor(c.definition)
+	decoder, err := c.hub.decoderFor(c.definition)
 	if err != nil {
 		return err
 	}
@@ -255,7 +255,7 @@ func (p *pump) failed(err error) error {
 	switch {
 	case p.feed.lost():
 		return subscription.ErrClaimLost
-	case errors.Is(err, subscription.ErrClaimLost) || errors.Is(err, subscription.ErrReplaced) || errors.Is(err, errTooDirty):
+	case errors.Is(err, subscription.ErrClaimLost) || errors.Is(err, subscription.ErrReplaced) || errors.Is(err, errTooDirty) || errors.As(err, new(orderMet)):
 		return err
 	case errors.Is(err, errInDoubt):
 		return stagedError{err, writing}

@@ -40,7 +40,7 @@ type described struct {
 }
 
 func (h *Hub) openTarget(d *definition.Definition) (*target, error) {
-	decoder, err := decoderFor(d)
+	decoder, err := h.decoderFor(d)
 	if err != nil {
 		return nil, err
 	}
@@ -58,6 +58,7 @@ func (h *Hub) openTarget(d *definition.Definition) (*target, error) {
 		definition: d, sink: sink, decoder: decoder, mapper: mapping.New(d.Source.Mapping, d.Sink.Mapping, d.Source.Changes()),
 		routes: newRoutes(d), tables: map[string]*described{},
 	}
+	to.mapper.Unwraps = d.Source.Live != nil
 	return to.withSteps(), nil
 }
 

@@ -29,13 +29,16 @@ func (c *connector) followTopic(ctx context.Context, to *target) error {
 	}
 	defer member.Leave()
 	for caughtUp := false; !caughtUp && ctx.Err() == nil; {
-		err := member.Hold(ctx, func(claim *subscription.Claim) error {
+		err := member.Hold(ctx, func(claim *subscription.Claim) (err error) {
 			defer c.attendMerges(claim, to)()
 			from := &topicFeed{connector: c, claim: claim, stream: &connectors.Stream{Name: c.subscription.Topic, Incarnation: claim.Incarnation}}
 			if c.health.passed(starting); from.reached(func(p int32) int64 { return claim.Start.Partitions[p].End }) {
 				c.health.passed(writing)
 			}
-			if err := c.deliver(claim.Context(), from, to); err != nil || !c.once {
+			if c.live != nil {
+				caughtUp, err = c.apply(from, to)
+				return err
+			} else if err := c.deliver(claim.Context(), from, to); err != nil || !c.once {
 				return err
 			}
 			if len(claim.Synced()) < len(c.ends) {
@@ -86,7 +89,10 @@ func (f *topicFeed) reached(end func(partition int32) int64) bool {
 }
 
 func (f *topicFeed) read(ctx context.Context, account *batching.Account, send func(chunk) bool) error {
-	reader := f.claim.Read(ctx, account, f.connector.ends)
+	return f.relay(f.claim.Read(ctx, account, f.connector.ends), send)
+}
+
+func (f *topicFeed) relay(reader *subscription.Reader, send func(chunk) bool) error {
 	defer reader.Close()
 	for fetched := range reader.Chunks {
 		next := chunk{count: int64(len(fetched.Records)), cost: fetched.Cost, unpack: func(add func(connectors.Record)) {
@@ -114,12 +120,17 @@ func (f *topicFeed) settle(records []connectors.Record) {
 	}
 }
 
-func (f *topicFeed) commit(ctx context.Context, all bool) error {
+// due is what a commit is to store.
+func (f *topicFeed) due(all bool) []subscription.Mark {
 	if all {
 		maps.Copy(f.settled, f.received)
 		clear(f.received)
 	}
-	if err := f.claim.Commit(ctx, slices.Collect(maps.Values(f.settled))); err != nil {
+	return slices.Collect(maps.Values(f.settled))
+}
+
+func (f *topicFeed) commit(ctx context.Context, all bool) error {
+	if err := f.claim.Commit(ctx, f.due(all)); err != nil {
 		return err
 	}
 	clear(f.settled)

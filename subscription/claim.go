@@ -116,8 +116,7 @@ func (c *Claim) Synced() []Mark {
 func (c *Claim) Read(ctx context.Context, memory Memory, ends []int64) *Reader {
 	var cursors []*cursor
 	for _, mark := range c.Synced() {
-		begin := c.Start.plan.start(int(mark.Partition))
-		next := &cursor{Mark: mark, end: noEnd, floorFrom: begin.FloorFrom, floor: begin.Floor}
+		next := c.cursor(mark, noEnd)
 		if ends != nil {
 			if next.end = 0; int(mark.Partition) < len(ends) {
 				next.end = ends[mark.Partition]
@@ -129,4 +128,14 @@ func (c *Claim) Read(ctx context.Context, memory Memory, ends []int64) *Reader {
 		return idleReader(ctx)
 	}
 	return c.member.subscription.cluster.read(ctx, c.member.subscription.Topic, cursors, memory)
+}
+
+// Reread reads a partition from a mark up to an offset, with the versions that Read gives.
+func (c *Claim) Reread(ctx context.Context, memory Memory, from Mark, end int64) *Reader {
+	return c.member.subscription.cluster.read(ctx, c.member.subscription.Topic, []*cursor{c.cursor(from, end)}, memory)
+}
+
+func (c *Claim) cursor(from Mark, end int64) *cursor {
+	begin := c.Start.plan.start(int(from.Partition))
+	return &cursor{Mark: from, end: end, floorFrom: begin.FloorFrom, floor: begin.Floor}
 }

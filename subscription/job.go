@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,6 +34,11 @@ type Share struct {
 	*Claim
 	// Rank counts from 0, and differs among the members.
 	Rank, Members int
+}
+
+// Alone is a share of a whole job, in an epoch of its own, that lasts while ctx and the claim do.
+func (c *Claim) Alone(ctx context.Context) Share {
+	return Share{&Claim{Epoch: rand.Text(), member: c.member, session: c.session, ctx: ctx, leaving: c.leaving}, 0, 1}
 }
 
 // Join takes a seat in the job's group.

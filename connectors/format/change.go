@@ -41,6 +41,8 @@ type Change struct {
 
 	// Only the hub's own sources give the rest. Copied marks a row of a scan.
 	Copied bool
+	// Spelled says that the values are a source table's own, as a connectors.Speller gives them.
+	Spelled bool
 	// WholeBefore says that an update's former row is Row.Fields with Before laid over it.
 	WholeBefore bool
 	// Transaction is the source's name for it.

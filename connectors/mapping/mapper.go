@@ -14,6 +14,8 @@ import (
 type Mapper struct {
 	// Position returns the place in the source's log that orders a change, or "" if its place in its topic does.
 	Position func(*connectors.Record, format.Position) string
+	// Unwraps says that the records are in a format of the hub's own, which no target may be given.
+	Unwraps bool
 
 	source  SourceSettings
 	sink    SinkSettings
@@ -51,7 +53,7 @@ func New(source SourceSettings, sink SinkSettings, changes bool) *Mapper {
 
 // reshapes reports whether a row can differ from its record.
 func (m *Mapper) reshapes() bool {
-	return len(m.rules)+len(m.sink.Drop)+len(m.sink.Columns)+len(m.sink.ByPosition) > 0 || m.shaper.active() || m.deriver != nil
+	return m.Unwraps || len(m.rules)+len(m.sink.Drop)+len(m.sink.Columns)+len(m.sink.ByPosition) > 0 || m.shaper.active() || m.deriver != nil
 }
 
 func (m *Mapper) drops(field string) bool {

@@ -9,7 +9,7 @@ import (
 func (b *Binding) fill(in *format.Row, row *connectors.Row) (wanted *connectors.Column, err *connectors.RowError) {
 	m, table := b.mapper, b.Table
 	b.rows++
-	b.setSpelling(in.Untyped || row.Record.Stream.Untyped, row.Record.Stream.Table != nil)
+	b.setSpelling(in.Untyped || row.Record.Stream.Untyped, row.Record.Stream.Table != nil || in.Change != nil && in.Change.Spelled)
 	row.Op, row.Verbatim = in.Op, table.Raw && in.Whole && !m.reshapes()
 	if table.Lines && in.Line && in.Op == connectors.Upsert && !m.reshapes() && b.ownFields(in) {
 		row.Verbatim, in = true, &noFields

@@ -16,6 +16,7 @@ import (
 	"github.com/sinkhub/sinkhub/connectors/format"
 	"github.com/sinkhub/sinkhub/connectors/format/avro"
 	"github.com/sinkhub/sinkhub/connectors/format/canal"
+	"github.com/sinkhub/sinkhub/connectors/format/captured"
 	"github.com/sinkhub/sinkhub/connectors/format/dataworks"
 	"github.com/sinkhub/sinkhub/connectors/format/debezium"
 	"github.com/sinkhub/sinkhub/connectors/format/dts"
@@ -74,6 +75,9 @@ type Source struct {
 	Bounded connectors.SourceSettings
 	// Scans says that Bounded opens a connectors.Scanner.
 	Scans bool
+	// Live is set beside Topic for a database whose log is followed, and beside Bounded in its Copy.
+	Live *Live
+	only map[string]captured.Due
 }
 
 // NamesTables reports whether each row comes with its table's name, and so can be routed and make a table.
@@ -83,7 +87,7 @@ func (s *Source) NamesTables() bool {
 }
 
 // Changes reports whether the source is a stream of inserts, updates and deletes.
-func (s *Source) Changes() bool { return s.Topic != nil && s.Topic.changes() }
+func (s *Source) Changes() bool { return s.Live != nil || s.Topic != nil && s.Topic.changes() }
 
 // Sink is a definition's target.
 type Sink struct {

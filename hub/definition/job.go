@@ -47,11 +47,13 @@ func (t Tolerance) Most() int64 {
 // RowLimit is a number of rows, or all.
 type RowLimit int64
 
+const allRows RowLimit = math.MaxInt64
+
 // UnmarshalText reads a whole number or the word all.
 func (l *RowLimit) UnmarshalText(text []byte) error {
 	n, err := strconv.ParseInt(string(text), 10, 64)
 	if string(text) == "all" {
-		n = math.MaxInt64
+		n = int64(allRows)
 	} else if err != nil || n < 0 {
 		return fmt.Errorf("%q is neither a number of rows nor all; a share goes under tolerate_fraction", text)
 	}
@@ -74,6 +76,9 @@ func (f *Fraction) UnmarshalText(text []byte) error {
 
 // makeJob gives a definition its Job if it is one: if its source scans, or it has a job's settings.
 func (d *Definition) makeJob(top *document) error {
+	if live, err := d.makeLive(top); live {
+		return err
+	}
 	tolerance := top.DeadLetters.Tolerance
 	scripted, scripts := d.Sink.Settings.(connectors.Scripted)
 	switch isJob := top.Job != nil || top.Schedule != nil || d.Source.Scans; {

@@ -134,7 +134,7 @@ func (l Loader) Parse(file string, text []byte) ([]*Definition, error) {
 		}
 		if definition := d.definition(root.Content[0], l.Catalog); len(d.problems) == 0 {
 			definition.File, definition.Paths, definition.secretValues = file, d.paths, d.secretValues
-			definition.Confinement, definition.Extent = d.confinement, d.extentOf(root.Content[0], definition.Source.Scans)
+			definition.Confinement, definition.Extent = d.confinement, d.extentOf(root.Content[0], definition.Source.Scans || definition.Source.Live != nil)
 			definition.Schedule, definition.Scheduled, definition.TimeGiven, definition.loader = schedule, d.variables.at.instant, !l.At.IsZero(), &l
 			definition.dated, definition.variables = d.variables.datedIn(&root), d.variables
 			definition.Text, definition.Masked = d.spell(&root)
@@ -201,8 +201,8 @@ func (d *decoder) definition(node *yaml.Node, catalog connectors.Catalog) *Defin
 	}
 	if err := out.makeJob(&top); len(d.problems) == 0 && err != nil {
 		d.problem(node, "%v", err)
-	} else if len(d.problems) == 0 && out.Job != nil {
-		out.Job.Copies, out.Job.Writes = d.fingerprint(node, "source", "steps", "sink"), d.fingerprint(node, "sink")
+	} else if job := cmp.Or(out.Job, out.Source.Live.copying()); len(d.problems) == 0 && job != nil {
+		job.Copies, job.Writes = d.fingerprint(node, "source", "steps", "sink"), d.fingerprint(node, "sink")
 	}
 	d.steps(node, top.Steps, out)
 	out.Secrets = d.secrets

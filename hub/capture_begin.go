@@ -1,0 +1,126 @@
+package hub
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sinkhub/sinkhub/connectors"
+	"github.com/sinkhub/sinkhub/connectors/format"
+	"github.com/sinkhub/sinkhub/connectors/format/captured"
+)
+
+// prepare checks every log before it begins any, and brings the book in line with the definition.
+func (s *scribe) prepare(logs []connectors.Log) error {
+	var faults []string
+	for _, log := range logs {
+		findings, err := log.Check(s.ctx)
+		if err != nil {
+			return err
+		}
+		for _, finding := range findings {
+			if finding.Fault {
+				faults = append(faults, findingText(log, finding))
+			}
+		}
+	}
+	const shown = 5
+	if len(faults) > shown {
+		faults = append(faults[:shown], fmt.Sprintf("and %d more, which `sinkhub check` lists", len(faults)-shown))
+	}
+	if len(faults) > 0 {
+		return hopeless(errors.New(strings.Join(faults, "\n")))
+	}
+	id, request, err := s.live.store.nextRequest()
+	if err != nil {
+		return err
+	}
+	first, restarts := len(s.Logs) == 0, id != "" && id != s.Answered && len(request.Tables) == 0
+	for name := range maps.Clone(s.Logs) {
+		if !slices.ContainsFunc(logs, func(log connectors.Log) bool { return log.Name() == name }) {
+			s.add(&captured.Entry{Op: captured.Begin, Log: name})
+		}
+	}
+	for _, log := range logs {
+		tables, err := log.Tables(s.ctx)
+		if err != nil {
+			return err
+		}
+		switch _, begun := s.Logs[log.Name()]; {
+		case s.Lost[log.Name()] != "" && restarts:
+			err = s.begin(log, tables, captured.Anew)
+		case begun:
+			s.reselect(log, tables)
+		case first && !s.definition.Source.Live.CopiesFirst:
+			err = s.begin(log, tables, 0)
+		default:
+			err = s.begin(log, tables, captured.Over)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if _, err := s.orderDue(); err != nil {
+		return err
+	}
+	_, err = s.flush(&page{}, true)
+	return err
+}
+
+func findingText(log connectors.Log, finding connectors.Finding) string {
+	text := strings.TrimSpace(log.Name() + " " + finding.Text)
+	if finding.Fix != "" {
+		text = strings.TrimSuffix(text, ".") + ". Fix: " + finding.Fix
+	}
+	return text
+}
+
+// begin starts a log at its present end. The tables were listed before, so the log gives any that came later.
+func (s *scribe) begin(log connectors.Log, tables []connectors.LoggedTable, due captured.Due) error {
+	if err := s.lock.Confirm(s.ctx); err != nil {
+		return err
+	}
+	from, err := log.Begin(s.ctx)
+	if err != nil {
+		return err
+	}
+	entry := &captured.Entry{Op: captured.Begin, Log: log.Name(), Place: captured.Place{From: from}}
+	for _, table := range tables {
+		entry.Tables = append(entry.Tables, captured.Table{Name: table.Name(), Shape: s.keep(table.SourceTable), Followed: table.Followed, Due: due})
+	}
+	s.add(entry)
+	for _, table := range entry.Tables {
+		if due == 0 && table.Followed {
+			s.add(&captured.Entry{Op: format.Create, Log: log.Name(), Table: table.Name, Shape: table.Shape})
+		}
+	}
+	s.logger.Info("following the change log", "log", log.Name(), "tables", len(tables))
+	return nil
+}
+
+// reselect forgets the tables that are no longer selected, and notes the new ones that no log will tell of.
+func (s *scribe) reselect(log connectors.Log, selected []connectors.LoggedTable) {
+	entry := &captured.Entry{Op: captured.Note, Log: log.Name()}
+	for _, table := range selected {
+		if table.Followed {
+			continue
+		}
+		known, was := s.tables[logTable{log.Name(), table.Name()}]
+		if was && known.Followed {
+			known.Followed = false
+			entry.Tables = append(entry.Tables, known)
+		} else if !was && s.definition.Source.Live.CopiesFirst {
+			entry.Tables = append(entry.Tables, captured.Table{Name: table.Name(), Shape: s.keep(table.SourceTable), Due: captured.Over})
+		}
+	}
+	for at, table := range s.tables {
+		if at.log == log.Name() && !log.Selects(s.shapes[table.Shape]) {
+			entry.Tables = append(entry.Tables, captured.Table{Name: at.name})
+		}
+	}
+	if len(entry.Tables) > 0 {
+		s.add(entry)
+	}
+}
