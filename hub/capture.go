@@ -90,15 +90,7 @@ func (c *connector) ensureChangesTopic() (largest int, err error) {
 }
 
 func (c *connector) changesSpan() (subscription.Span, error) {
-	topic, err := c.hub.cluster.Topic(c.subscription.Topic)
-	if err != nil {
-		return subscription.Span{}, err
-	}
-	spans, err := c.hub.cluster.Spans(topic)
-	if err != nil {
-		return subscription.Span{}, err
-	}
-	return spans[0], nil
+	return c.hub.firstSpan(c.subscription.Topic)
 }
 
 var errBeginAnew = errors.New("a lost log is to be begun anew")

@@ -26,6 +26,8 @@ type DeadSelection struct {
 	Cause  string `json:"cause,omitempty"`
 	Column string `json:"column,omitempty"`
 	Origin string `json:"origin,omitempty"`
+	// passingFrom, if set, picks those from a place on whose cause may pass.
+	passingFrom *int64
 }
 
 func (s DeadSelection) where(state LetterState) (string, []any) {
@@ -34,6 +36,9 @@ func (s DeadSelection) where(state LetterState) (string, []any) {
 		if part[1] != "" {
 			condition, args = condition+" AND "+part[0]+" = ?", append(args, part[1])
 		}
+	}
+	if s.passingFrom != nil {
+		condition, args = condition+" AND place >= ? AND cause IN (?, ?)", append(args, *s.passingFrom, string(connectors.Conflict), string(connectors.MissingValue))
 	}
 	return condition, args
 }
@@ -124,7 +129,7 @@ func (h *Hub) DeadLetters(ctx context.Context, name string, request LettersReque
 		return page, err
 	}
 	limit := min(cmp.Or(request.Limit, 100), mostLetters)
-	entries, err := l.entries(DeadSelection{request.Cause, request.Column, request.Origin}, state, request.From, limit+1)
+	entries, err := l.entries(DeadSelection{Cause: request.Cause, Column: request.Column, Origin: request.Origin}, state, request.From, limit+1)
 	if err != nil {
 		return page, err
 	}
@@ -146,7 +151,9 @@ type DeadRequest struct {
 	Apply  bool   `json:"apply,omitempty"`
 }
 
-func (r DeadRequest) selection() DeadSelection { return DeadSelection{r.Cause, r.Column, r.Origin} }
+func (r DeadRequest) selection() DeadSelection {
+	return DeadSelection{Cause: r.Cause, Column: r.Column, Origin: r.Origin}
+}
 
 // Discarded is the outcome of a discard, or its plan.
 type Discarded struct {

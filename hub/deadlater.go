@@ -64,13 +64,13 @@ func (r *replay) readTopic(ctx context.Context) error {
 	var stream *connectors.Stream
 	for _, l := range r.waiting() {
 		switch {
-		case !progress.Holds(l.record.Stream.Incarnation) || int(l.Partition) >= len(progress.Partitions):
+		case !progress.Holds(l.belongs.incarnation) || int(l.Partition) >= len(progress.Partitions):
 			l.withheld = fmt.Sprintf("topic %s was made anew or is no longer the source, so %v", l.Source, errUnknowable)
-		case l.Offset+1 < progress.Partitions[l.Partition].First:
-			l.withheld = fmt.Sprintf("retention removed offsets %d to %d of partition %d, so %v", l.Offset+1, progress.Partitions[l.Partition].First-1, l.Partition, errUnknowable)
+		case l.belongs.offset+1 < progress.Partitions[l.Partition].First:
+			l.withheld = fmt.Sprintf("retention removed offsets %d to %d of partition %d, so %v", l.belongs.offset+1, progress.Partitions[l.Partition].First-1, l.Partition, errUnknowable)
 		default:
-			l.compacted = l.Offset >= progress.Partitions[l.Partition].First && l.Offset < progress.Furthest(int(l.Partition))
-			ahead[l.Partition], since, stream = append(ahead[l.Partition], l), min(since, l.record.Time), l.record.Stream
+			l.compacted = l.belongs.offset >= progress.Partitions[l.Partition].First && l.belongs.offset < progress.Furthest(int(l.Partition))
+			ahead[l.Partition], since, stream = append(ahead[l.Partition], l), min(since, l.record.Time), &connectors.Stream{Name: name, Incarnation: l.belongs.incarnation}
 		}
 	}
 	if stream == nil {
@@ -84,13 +84,14 @@ func (r *replay) readTopic(ctx context.Context) error {
 	to := make([]int64, len(from))
 	for partition, p := range progress.Partitions {
 		own := ahead[int32(partition)]
+		slices.SortStableFunc(own, func(a, b *replaying) int { return cmp.Compare(a.belongs.offset, b.belongs.offset) })
 		if p.First > 0 && from[partition] <= p.First {
 			if err := r.withholdAcross(partition); err != nil {
 				return err
 			}
 		}
 		if len(own) > 0 {
-			from[partition] = min(from[partition], own[0].Offset)
+			from[partition] = min(from[partition], own[0].belongs.offset)
 		}
 		from[partition], to[partition] = max(from[partition], p.First), min(progress.Furthest(partition), p.End)
 	}
@@ -107,7 +108,7 @@ func (r *replay) readTopic(ctx context.Context) error {
 			ahead[p], clocks[p] = passLetters(ahead[p], record.Offset, clocks[p])
 			record.Version = subscription.NextVersion(clocks[p], record.Time)
 			for _, l := range ahead[p] {
-				if l.Offset != record.Offset {
+				if l.belongs.offset != record.Offset {
 					break
 				}
 				record.Version = max(record.Version, l.order)
@@ -133,7 +134,7 @@ func (r *replay) readTopic(ctx context.Context) error {
 
 // passLetters drops the letters before an offset, and moves a clock up to them.
 func passLetters(ahead []*replaying, offset, clock int64) ([]*replaying, int64) {
-	for ; len(ahead) > 0 && ahead[0].Offset < offset; ahead = ahead[1:] {
+	for ; len(ahead) > 0 && ahead[0].belongs.offset < offset; ahead = ahead[1:] {
 		clock = max(clock, ahead[0].order)
 		ahead[0].order = clock
 	}
@@ -294,7 +295,7 @@ func (r *replay) gather(ctx context.Context, records []connectors.Record) error 
 	f.worthAsking = later
 	f.picks = func(id rowID, in *format.Row) bool {
 		if !truncates(in) {
-			return true
+			return in.Change == nil || in.Change.Action.IsRow()
 		}
 		if to, err := r.target.routes.plan(in.Change.Source); err == nil && to.included && r.connector.definition.Source.Mapping.Truncates != "skip" {
 			r.truncates = append(r.truncates, &change{

@@ -163,6 +163,9 @@ func (f *flush) deadLetter(o *outcome, whole bool) subscription.Record {
 	} {
 		letter.Headers = append(letter.Headers, subscription.Header{Key: deadHeader + header[0], Value: []byte(header[1])})
 	}
+	if job := f.connector.job; job != nil && job.order != nil {
+		letter.Headers = append(letter.Headers, subscription.Header{Key: deadHeader + "order", Value: fmt.Appendf(nil, "%s:%d", job.order.incarnation, job.order.offset)})
+	}
 	return letter
 }
 
@@ -204,6 +207,9 @@ type letter struct {
 	place, copies int64
 	// whole says that the row stood for all of its record, which another format may read as many.
 	whole bool
+	// belongs is its record's own place, or for a row that a live connector has copied, that of the order.
+	belongs orderPlace
+	copied  bool
 }
 
 // readLetter takes the last set of headers as ours: the record may have been another connector's dead letter.
@@ -230,6 +236,11 @@ func readLetter(m *subscription.Record) (_ *letter, ours bool) {
 		},
 		record: fromMessage(&connectors.Stream{Name: own["source"], Incarnation: incarnation, Untyped: own["untyped"] == "true"}, &original),
 		place:  int64(m.Partition)<<placeBits | m.Offset, whole: own["whole"] == "true",
+	}
+	l.belongs = orderPlace{incarnation, l.Offset}
+	if topic, offset, copied := strings.Cut(own["order"], ":"); copied {
+		l.copied, l.belongs.incarnation = true, topic
+		l.belongs.offset, _ = strconv.ParseInt(offset, 10, 64)
 	}
 	if own["unreadable"] == "true" {
 		l.record.Unreadable = &connectors.RowError{Cause: l.Cause, Column: l.Column, Detail: l.Detail}

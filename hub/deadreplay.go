@@ -99,7 +99,9 @@ func (c *connector) replay(ctx context.Context, lease *connectors.Lease, selecti
 		for _, found := range letters {
 			r.letters = append(r.letters, &replaying{letter: found, order: found.record.Version})
 		}
-		err = r.convert(ctx)
+		if err = r.describeCopied(ctx); err == nil {
+			err = r.convert(ctx)
+		}
 		if err == nil {
 			err = r.readLater(ctx)
 		}
@@ -190,8 +192,8 @@ func (r *replay) convert(ctx context.Context) error {
 				f.earlier[id] = outcome{rowID: id, fate: stored}
 			}
 		}
-		if l != nil && truncates(in) {
-			l.why = connectors.Refuse(connectors.Refused, "a replay never empties a table; rewind instead, or discard the letter")
+		if l != nil && in.Change != nil && !in.Change.Action.IsRow() {
+			l.why = connectors.Refuse(connectors.Refused, "a replay never empties or alters a table; rewind instead, or discard the letter")
 		}
 		return l != nil && l.why == nil
 	}

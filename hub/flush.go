@@ -62,6 +62,8 @@ type flush struct {
 	written bool
 	// waived is set when rows after a streak are already stored. Blocking would repeat them on every retry.
 	waived bool
+	// borne says that its refusals start no streak in the next batch either.
+	borne bool
 	// overflow is why the first of the records cannot be set aside. Later rows may be stored, so nothing is tried again.
 	overflow error
 	// A replay converts only the rows that picks allows, and takes the batches for which diverts is true
@@ -191,7 +193,9 @@ func (f *flush) finish(ctx context.Context, records int, outcomes []outcome, set
 		}
 		settle(f.records[:records], totals)
 	}
-	f.records, f.connector.deadInARow = f.records[records:], deadInARow
+	if f.records, f.connector.deadInARow = f.records[records:], deadInARow; f.borne {
+		f.connector.deadInARow = 0
+	}
 	return nil
 }
 

@@ -32,7 +32,8 @@ type job struct {
 	takeBacks int
 	// dirty says that the run has failed for its rows.
 	dirty bool
-	// version, if set, is that of every row: a live source's copy stands at one place among its changes.
+	// A live source's copy stands at one place among its changes, whose version every row has.
+	order   *orderPlace
 	version int64
 }
 

@@ -13,6 +13,8 @@ type live struct {
 	capturing, copying *health
 	// sieve is the running pump's.
 	sieve atomic.Pointer[sieve]
+	// unsettled says that the target may refuse sound rows for now.
+	unsettled atomic.Bool
 	// spent is the error of a copy that would fail the same way again.
 	spent error
 }

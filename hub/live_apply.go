@@ -21,7 +21,7 @@ type applier struct {
 	// mu guards rounds, which a copy changes beside the pump.
 	mu     sync.Mutex
 	rounds rounds
-	// copying and awaiting run beside the pump. The latter finds the end that `run` stops at.
+	// copying and awaiting run beside the pump. The latter finds the end that `run` stops at, or the time to mend.
 	copying, awaiting *task
 	end               int64
 }
@@ -61,7 +61,7 @@ func (c *connector) apply(from *topicFeed, to *target) (caughtUp bool, err error
 	defer func() { a.drop(&a.copying); a.drop(&a.awaiting) }()
 	for c.ends = nil; ctx.Err() == nil && err == nil; {
 		if c.ends != nil && from.reached(c.endOf) {
-			return true, nil
+			return true, a.mend(ctx)
 		}
 		err = a.step(ctx)
 	}
@@ -89,7 +89,7 @@ func (a *applier) load(ctx context.Context) (err error) {
 		a.rounds.Queue = slices.DeleteFunc(a.rounds.Queue, func(r round) bool { return r.At >= a.synced() })
 	}
 	a.live.sieve.Store(&sieve{})
-	return a.readTables()
+	return errors.Join(a.unsettle(ctx), a.readTables())
 }
 
 func (a *applier) readTables() error {
@@ -152,7 +152,9 @@ func (a *applier) step(ctx context.Context) error {
 	}
 	first := now.Queue[0]
 	a.drop(&a.awaiting) // the copy may be newer than that end
-	if a.ends = nil; first.Caught != nil {
+	if err := a.unsettle(ctx); err != nil {
+		return err
+	} else if a.ends = nil; first.Caught != nil {
 		a.drop(&a.copying)
 		return a.catchUp(ctx, now)
 	} else if a.copying == nil {
@@ -195,19 +197,25 @@ func (a *applier) flowsBeside(ctx context.Context, r round) (bool, error) {
 
 // flow pumps while no copy is under way.
 func (a *applier) flow(ctx context.Context, now rounds) error {
-	if !a.once || a.ends != nil {
+	if a.ends != nil || !a.once && now.Unsettled == nil {
 		return a.pump(ctx, now, nil)
 	}
 	if a.awaiting == nil {
 		a.awaiting = a.start(ctx, func(ctx context.Context) (err error) {
+			if !a.once {
+				return a.awaitSettled(ctx)
+			}
 			a.end, err = a.awaitCaptured(ctx)
 			return err
 		})
 	}
 	if err := a.pump(ctx, now, a.awaiting); err != nil || a.awaiting.over.Err() == nil || ctx.Err() != nil {
 		return err
-	} else if a.awaiting.err != nil {
+	} else if a.awaiting.err != nil || len(a.current().Queue) > 0 {
 		return a.awaiting.err
+	} else if !a.once {
+		a.drop(&a.awaiting)
+		return a.mend(ctx)
 	}
 	a.ends = []int64{a.end}
 	a.progress.update(func(v *progressView) { v.expected = v.done + a.end - a.synced() })

@@ -42,7 +42,7 @@ func (a *applier) copier(r round) *connector {
 	c := &connector{
 		hub: a.hub, logger: a.logger, health: a.live.copying, progress: &progress{}, once: true,
 		definition: a.definition.Copy(fmt.Sprint(a.feed.claim.Incarnation, "/", a.current().Generation, "/", r.At), r.Tables),
-		job:        &job{store: a.hub.cluster.Job(name), runs: a.hub.runBook(name), version: r.Version},
+		job:        &job{store: a.hub.cluster.Job(name), runs: a.hub.runBook(name), order: &orderPlace{a.feed.claim.Incarnation, r.At}, version: r.Version},
 	}
 	c.gate.interrupt = a.gate.interrupt
 	return c
@@ -136,6 +136,9 @@ func (a *applier) catchUp(ctx context.Context, now rounds) error {
 		if err := a.deliver(ctx, &catchUpFeed{topicFeed: a.feed, applier: a, end: end}, a.target); err != nil || ctx.Err() != nil {
 			return err
 		}
+	}
+	if err := a.closeCopied(ctx, now.Queue[0]); err != nil {
+		return err
 	}
 	a.logger.Info("copied", "tables", len(now.Queue[0].Tables))
 	return a.change(ctx, func(r *rounds) { r.Queue = r.Queue[1:] })

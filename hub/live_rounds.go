@@ -27,6 +27,8 @@ type rounds struct {
 	// Next is past the last order that was met.
 	Next  int64   `json:"next"`
 	Queue []round `json:"queue,omitempty"`
+	// Unsettled is set until the target has caught up with its copies, and is where its dead letters ended before.
+	Unsettled *int64 `json:"unsettled,omitempty"`
 }
 
 // sieve says which changes a pump applies.

@@ -59,6 +59,7 @@ var errStreak = errors.New("too many rows in a row cannot be stored, so the defi
 // refuse sets one row aside, and stops the search for more once they make a streak.
 func (f *flush) refuse(owner int32, why *connectors.RowError) error {
 	f.outcomes[owner].fate, f.outcomes[owner].why = refused, why
+	f.bears(why)
 	length, limit := 0, f.streakLimit()
 	for i := owner; i >= 0 && length < limit && f.outcomes[i].fate != stored && f.outcomes[i].fate != pending; i-- {
 		if f.outcomes[i].fate == refused {
@@ -106,6 +107,7 @@ func (f *flush) judge(ctx context.Context, batch *outgoing, verdicts connectors.
 			held[keys[i]], unfold = true, append(unfold, i)
 		case bad:
 			f.outcomes[owner].fate, f.outcomes[owner].why = refused, why
+			f.bears(why)
 		default:
 			f.outcomes[owner].fate = stored
 		}

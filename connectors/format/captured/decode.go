@@ -15,6 +15,9 @@ type Decoder struct {
 	load   func(ctx context.Context, shape string) (*connectors.SourceTable, error)
 	shapes map[string]*shape
 
+	// copied reads a copy's dead letters, which are replayed among the changes.
+	copied format.Sourced
+
 	// prepared is the record that envelope was read from.
 	prepared []byte
 	envelope
@@ -91,7 +94,9 @@ func (d *Decoder) open(value []byte) {
 
 // Prepare implements format.Preparer.
 func (d *Decoder) Prepare(ctx context.Context, record *connectors.Record) error {
-	if d.open(record.Value); d.err != nil || d.at != record.Offset {
+	if record.Stream.Table != nil {
+		return nil
+	} else if d.open(record.Value); d.err != nil || d.at != record.Offset {
 		return nil
 	} else if d.version > version {
 		return connectors.TargetFault(fmt.Errorf("the change at offset %d has format version %d, and this sinkhub reads version %d", d.at, d.version, version))
@@ -116,7 +121,9 @@ var ErrNoShape = errors.New("the hub's state lacks the columns of its table")
 
 // Decode implements format.Decoder.
 func (d *Decoder) Decode(record *connectors.Record) ([]format.Row, *connectors.RowError) {
-	if len(record.Value) == 0 || len(d.prepared) != len(record.Value) || &d.prepared[0] != &record.Value[0] {
+	if record.Stream.Table != nil {
+		return d.copied.Decode(record)
+	} else if len(record.Value) == 0 || len(d.prepared) != len(record.Value) || &d.prepared[0] != &record.Value[0] {
 		d.open(record.Value)
 	}
 	d.prepared = nil
