@@ -9,6 +9,8 @@ import (
 // SourceTable is the table that rows come from. It never changes once it has been handed on.
 type SourceTable struct {
 	Database, Schema, Table string
+	// Server is set if the source has several. Tables of one Name on them are shards of one table.
+	Server string `json:",omitempty"`
 	// Key and Columns are empty if the source does not give them.
 	Key     []string
 	Columns []Column
@@ -20,6 +22,9 @@ type SourceTable struct {
 func (s *SourceTable) Name() string {
 	return strings.Join(slices.DeleteFunc([]string{s.Database, s.Schema, s.Table}, func(part string) bool { return part == "" }), ".")
 }
+
+// FullName is Name after the server, if the source has several.
+func (s *SourceTable) FullName() string { return strings.TrimPrefix(s.Server+"."+s.Name(), ".") }
 
 // Speller makes records' values from a table's rows. Each is a JSON object, so that a dead letter can be
 // read, and format.Sourced gets back what JSON has no kind for.

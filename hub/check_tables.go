@@ -42,6 +42,9 @@ func surveySource(ctx context.Context, source connectors.Source, report *Report)
 // do not fit, and those whose targets the sink's script may yet make or alter.
 func rehearseTables(ctx context.Context, to *target, tables []*connectors.SourceTable, report *Report) (unjudged map[string]bool) {
 	unjudged = map[string]bool{}
+	if err := to.definition.Source.Mapping.Unmatched(tables); err != nil && len(tables) > 0 {
+		report.fail("source", err)
+	}
 	for _, source := range tables {
 		routed, err := to.routes.take(ctx, source)
 		if err == nil && !routed.included {
@@ -63,6 +66,9 @@ func rehearseTables(ctx context.Context, to *target, tables []*connectors.Source
 }
 
 func rehearseTable(ctx context.Context, to *target, name string, source *connectors.SourceTable) error {
+	if err := to.mapper.Vet(source); err != nil {
+		return err
+	}
 	table, err := to.refresh(ctx, name, sampleOf(source))
 	if err != nil {
 		return err

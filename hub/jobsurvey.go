@@ -55,11 +55,14 @@ func (p *part) survey(ctx context.Context) (*jobPlan, error) {
 		split.Table = nil
 		plan.Splits = append(plan.Splits, planSplit{split, index, target})
 	}
+	if err := errors.Join(p.definition.Source.Mapping.Unmatched(plan.Sources), p.target.mapper.Vet(plan.Sources...)); err != nil {
+		return nil, hopeless(err)
+	}
 	return plan, p.fitTargets(ctx, plan, true)
 }
 
 func sameColumns(a, b *connectors.SourceTable) bool {
-	return slices.Equal(a.Key, b.Key) && slices.EqualFunc(a.Columns, b.Columns, func(x, y connectors.Column) bool { return x.Name == y.Name && x.Type == y.Type })
+	return a.Server == b.Server && slices.Equal(a.Key, b.Key) && slices.EqualFunc(a.Columns, b.Columns, func(x, y connectors.Column) bool { return x.Name == y.Name && x.Type == y.Type })
 }
 
 // listSplits also gives the plan its source tables, of which an empty one may have no split.

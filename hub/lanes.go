@@ -60,6 +60,8 @@ func (c *converter) route(ctx context.Context, id rowID, in *format.Row) (*lane,
 	to, err := t.routes.take(ctx, in.Change.Source)
 	if err != nil || !to.included {
 		return nil, err
+	} else if err := t.mapper.Admits(in.Change.Source); err != nil {
+		return nil, hopeless(err)
 	} else if in.Err != nil && !t.passes {
 		return nil, in.Err
 	}
@@ -215,7 +217,7 @@ func (c *converter) truncate(ctx context.Context, id rowID, change *format.Chang
 	switch skipOnly := "; empty the target yourself if you wish, and set the source's truncates: skip"; {
 	case !truncates || table.Logs || len(table.Key) == 0 && (table.Open && !table.AdoptsKey || table.Find(connectors.OpColumn) >= 0):
 		advice = "this target cannot follow that" + skipOnly
-	case tables.MergeTables:
+	case tables.Merges(change.Source):
 		advice = "the target may hold other tables' rows" + skipOnly
 	case c.partitions > 1:
 		advice = "rows in the topic's other partitions may have come before or after it" + skipOnly

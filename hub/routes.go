@@ -19,6 +19,7 @@ const maxTargets = 10_000
 
 // route is a source table and the target that it was the first to be written to.
 type route struct {
+	Server   string `json:"server,omitempty"`
 	Database string `json:"database,omitempty"`
 	Schema   string `json:"schema,omitempty"`
 	Table    string `json:"table,omitempty"`
@@ -26,7 +27,7 @@ type route struct {
 }
 
 func (r route) source() *connectors.SourceTable {
-	return &connectors.SourceTable{Database: r.Database, Schema: r.Schema, Table: r.Table}
+	return &connectors.SourceTable{Server: r.Server, Database: r.Database, Schema: r.Schema, Table: r.Table}
 }
 
 // routes sends each source table to its target, and keeps two from sharing one by accident.
@@ -41,15 +42,19 @@ type routes struct {
 	owners map[string]route
 	// known has the target of each source table met so far, keyed by a route that has none.
 	known map[route]destination
+	// shards has the table that each value of a target's shard key stands for.
+	shards map[destination]route
 }
 
 type destination struct {
 	name     string
 	included bool
+	// shardColumn and shard are the name and value of the table's shard key, if it has one.
+	shardColumn, shard string
 }
 
 func newRoutes(d *definition.Definition) *routes {
-	return &routes{definition: d, owners: map[string]route{}, known: map[route]destination{}}
+	return &routes{definition: d, owners: map[string]route{}, known: map[route]destination{}, shards: map[destination]route{}}
 }
 
 func (r *routes) prefix() string { return "route/" + r.definition.Name + "/" }
@@ -88,19 +93,23 @@ func (r *routes) targets(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-// plan says where the definition sends a table. Its error is a *connectors.RowError.
+// plan says where the definition sends a table. Its error is a *connectors.RowError, unless the definition is at fault.
 func (r *routes) plan(source *connectors.SourceTable) (destination, error) {
 	if !r.definition.Source.Mapping.Includes(source) {
 		return destination{}, nil
 	}
-	name, unfit := mapping.Route(r.definition.Sink.Target, source)
+	place, err := r.definition.Source.Mapping.Place(source)
+	if err != nil {
+		return destination{}, hopeless(err)
+	}
+	name, unfit := mapping.Route(r.definition.Sink.Target, place.Table)
 	if unfit != nil {
 		return destination{}, unfit
 	}
 	if d := r.definition; d.WritesTopic() != "" && d.Source.Topic != nil && (name == d.Source.Topic.Topic || name == definition.DeadTopic(d.Name)) {
 		return destination{}, connectors.Refuse(connectors.Conflict, "its table would go to %s, which is this connector's own topic", name)
 	}
-	return destination{name, true}, nil
+	return destination{name, true, place.ShardColumn, place.Shard}, nil
 }
 
 // rival returns the other table that has a target, if one has.
@@ -116,50 +125,72 @@ func (r *routes) displaced(ctx context.Context, source *connectors.SourceTable, 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err := r.load(ctx)
-	return r.rival(source, name) != nil && !r.definition.Source.Mapping.MergeTables, err
+	return r.rival(source, name) != nil && !r.definition.Source.Mapping.Merges(source), err
 }
 
 // take returns a table's destination, and makes the target its own.
 func (r *routes) take(ctx context.Context, source *connectors.SourceTable) (destination, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	key := route{Database: source.Database, Schema: source.Schema, Table: source.Table}
+	key := route{Server: source.Server, Database: source.Database, Schema: source.Schema, Table: source.Table}
 	to, known := r.known[key]
 	if known {
 		return to, nil
 	}
 	to, err := r.plan(source)
 	if err == nil && to.included {
-		err = r.claim(ctx, source, key, to.name)
+		err = r.claim(ctx, source, key, to)
 	}
 	if err != nil {
 		return to, err
 	}
 	if len(r.known) > 10*maxTargets {
 		clear(r.known)
+		clear(r.shards)
 	}
 	r.known[key] = to
 	return to, nil
 }
 
-func (r *routes) claim(ctx context.Context, source *connectors.SourceTable, claim route, name string) error {
+// mayShare says why a table cannot have a target beside those that have it already.
+func (r *routes) mayShare(source *connectors.SourceTable, claim route, to destination) error {
+	if twin, taken := r.shards[to]; taken && twin != claim {
+		return fmt.Errorf("tables %s and %s would both go to %s with the %s %s; give their shard_key a value that tells them apart",
+			twin.source().FullName(), source.FullName(), to.name, to.shardColumn, connectors.Quote(to.shard))
+	}
+	other := r.rival(source, to.name)
+	if other == nil {
+		return nil
+	}
+	switch theirs, _ := r.plan(other); {
+	case theirs.shardColumn != to.shardColumn:
+		return fmt.Errorf("tables %s and %s would both go to %s, so they need the same shard_key", other.Name(), source.Name(), cmp.Or(to.name, "one target"))
+	case to.shardColumn == "" && !r.definition.Source.Mapping.MergeTables:
+		return fmt.Errorf("tables %s and %s would both go to %s. Pick one with the source's tables, give each its own target with a name such as "+
+			"\"{database}_{table}\" or under per_table, or merge them with a shard_key or merge_tables: true", other.Name(), source.Name(), cmp.Or(to.name, "one target"))
+	}
+	return nil
+}
+
+func (r *routes) claim(ctx context.Context, source *connectors.SourceTable, claim route, to destination) error {
 	// A run meets all of its tables at once, and the next may rightly have others, as with a date in their names.
 	if r.definition.Job == nil {
 		if err := r.load(ctx); err != nil {
 			return err
 		}
 	}
-	if other := r.rival(source, name); other != nil && !r.definition.Source.Mapping.MergeTables {
-		return hopeless(fmt.Errorf("tables %s and %s would both go to %s. Pick one with the source's tables, give each its own "+
-			"target with a name such as \"{database}_{table}\", or set merge_tables: true", other.Name(), source.Name(), cmp.Or(name, "one target")))
+	if err := r.mayShare(source, claim, to); err != nil {
+		return hopeless(err)
+	} else if to.shardColumn != "" {
+		r.shards[to] = claim
 	}
-	key := strings.ToLower(name)
+	key := strings.ToLower(to.name)
 	if owner, taken := r.owners[key]; taken && (owner.Table != "" || source.Table == "") {
 		return nil
 	} else if len(r.owners) >= maxTargets {
 		return hopeless(fmt.Errorf("a connector can write at most %d tables; narrow the source's tables", maxTargets))
 	}
-	claim.Target = name
+	claim.Target = to.name
 	if r.state != nil && !r.isStored(key, claim) {
 		if err := subscription.Save(ctx, r.state, map[string]route{r.prefix() + key: claim}); err != nil {
 			return err

@@ -22,7 +22,7 @@ func (b *Binding) tell(in *format.Row, row *connectors.Row) {
 	case in.Op == connectors.Delete:
 		row.Change.Kind, row.Before = connectors.RowDeleted, b.formerCells(in, row.Record)
 	case from.Action == format.Update:
-		row.Change.Kind, row.Before = connectors.RowUpdated, b.formerCells(b.deleteOfFormer(in), row.Record)
+		row.Change.Kind, row.Before = connectors.RowUpdated, b.formerCells(b.deleteOfFormer(in, nil), row.Record)
 	}
 }
 

@@ -50,6 +50,8 @@ type Binding struct {
 	placed  format.Row
 	// changes is storage for the rows' Change.
 	changes []connectors.Change
+	entered format.Row
+	entry   format.Change
 	// positions are the names that a row's fields take, in order, or nil if they keep their own.
 	positions []string
 }
@@ -69,8 +71,15 @@ func (m *Mapper) Bind(table *connectors.Table, source *connectors.SourceTable) (
 	if err := m.shaper.check(width, m.changes); err != nil {
 		return nil, err
 	}
+	if err := m.Admits(source); err != nil {
+		return nil, err
+	}
+	v := m.viewOf(source)
 	if source = m.placed(source); table.Open {
 		table = m.declare(table, source)
+	}
+	if err := v.suitsKey(table); err != nil {
+		return nil, err
 	}
 	b := &Binding{Table: table, mapper: m, byName: map[string]int{}, needed: slices.Clone(table.Key)}
 	for i := range table.Columns {
@@ -117,7 +126,7 @@ func (m *Mapper) declare(described *connectors.Table, source *connectors.SourceT
 		table.Columns, table.Key = keyed.Columns, keyed.Key
 	}
 	table.Columns = slices.Clone(table.Columns)
-	if passes := table.Raw && !m.reshapes() && m.source.Filter.Program == nil; m.changes && len(table.Key) == 0 && !passes {
+	if passes := table.Raw && !m.reshapes() && !m.source.Filters(); m.changes && len(table.Key) == 0 && !passes {
 		table.Columns = append(table.Columns, connectors.ChangeColumns()...)
 	}
 	for _, declared := range m.sink.DeclaredColumns() {
@@ -161,7 +170,7 @@ func (b *Binding) Crowded() bool {
 
 // PassesRecords reports whether records go to this table as they are, without being decoded.
 func (b *Binding) PassesRecords() bool {
-	return b.Table.Raw && len(b.Table.Columns) == 0 && !b.mapper.reshapes() && b.mapper.source.Filter.Program == nil
+	return b.Table.Raw && len(b.Table.Columns) == 0 && !b.mapper.reshapes() && !b.mapper.source.Filters()
 }
 
 // Passes is PassesRecords for one record.

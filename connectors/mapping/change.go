@@ -22,13 +22,14 @@ type Mapped struct {
 // Map filters and converts a decoded row into out.
 func (b *Binding) Map(in *format.Row, record *connectors.Record, index int32, out *Mapped) (err *connectors.RowError) {
 	out.Rows, out.Wanted, out.DroppedNull = nil, nil, false
+	v := b.mapper.viewOfRow(in)
 	if in, err = b.mapper.shaper.shape(in, record); in == nil || err != nil {
 		return err
 	}
-	if in, err = b.filter(in, record); in == nil || err != nil {
+	if in, err = b.filter(v, in, record); in == nil || err != nil {
 		return err
 	}
-	if in, err = b.place(in); err != nil {
+	if in, err = b.place(b.mapper.project(v, in)); err != nil {
 		return err
 	}
 	if err := b.suits(in); err != nil {
@@ -55,7 +56,7 @@ func (b *Binding) Map(in *format.Row, record *connectors.Record, index int32, ou
 	former := &out.storage[1]
 	*former = connectors.Row{Record: record, Index: -1 - index}
 	// A former key that the table cannot hold was never stored.
-	if _, unfit := b.fill(b.deleteOfFormer(in), former); unfit != nil || len(b.Table.Key) > 0 && b.Table.SameKey(row, former) {
+	if _, unfit := b.fill(b.deleteOfFormer(in, nil), former); unfit != nil || len(b.Table.Key) > 0 && b.Table.SameKey(row, former) {
 		return nil
 	}
 	switch {
@@ -79,28 +80,6 @@ func (b *Binding) Map(in *format.Row, record *connectors.Record, index int32, ou
 	return nil
 }
 
-// filter returns the row to write, or nil. In a keyed table, a row that is updated out of the filter is deleted.
-func (b *Binding) filter(in *format.Row, record *connectors.Record) (*format.Row, *connectors.RowError) {
-	m, keyed := b.mapper, len(b.Table.Key) > 0 && !b.Table.Raw
-	if m.source.Filter.Program == nil || in.KeyOnly || in.Op == connectors.Delete && keyed {
-		return in, nil
-	}
-	if in.Change != nil && in.Change.Partial {
-		for _, name := range m.source.Filter.Fields() {
-			if value, _ := lookUp(in.Fields, name); value.Kind == connectors.Absent {
-				return nil, connectors.Refuse(connectors.BadExpression, "the filter reads %s, which this change leaves out", connectors.Quote(name))
-			}
-		}
-	}
-	switch keep, err := m.keep(in.Fields, record); {
-	case keep || err != nil:
-		return in, err
-	case keyed && in.Change != nil && in.Change.Action == format.Update:
-		return b.deleteOfFormer(in), nil
-	}
-	return nil, nil
-}
-
 // suits refuses a row that the table has no way to hold.
 func (b *Binding) suits(in *format.Row) *connectors.RowError {
 	table, m := b.Table, b.mapper
@@ -120,22 +99,6 @@ func (b *Binding) suits(in *format.Row) *connectors.RowError {
 		}
 	}
 	return nil
-}
-
-// deleteOfFormer is the delete of an updated row as it was before.
-func (b *Binding) deleteOfFormer(in *format.Row) *format.Row {
-	b.former = append(b.former[:0], in.Fields...)
-	for _, old := range in.Change.Before {
-		at := slices.IndexFunc(b.former, func(f format.Field) bool { return f.Name == old.Name })
-		switch {
-		case at < 0:
-			b.former = append(b.former, old)
-		// A log that keeps only its own key's former values gives the rest as null.
-		case old.Value.Kind != connectors.Null || !slices.Contains(b.Table.Key, b.Table.Find(old.Name)):
-			b.former[at].Value = old.Value
-		}
-	}
-	return &format.Row{Op: connectors.Delete, Fields: b.former, Change: in.Change, Adapt: in.Adapt, Untyped: in.Untyped}
 }
 
 // keyMayChange spares most updates a second conversion.
@@ -164,9 +127,12 @@ func typeOf(in *format.Row, field *format.Field) connectors.Type {
 
 // ColumnsFor returns the columns and the source's key for a table that is to hold rows like this one.
 func (m *Mapper) ColumnsFor(in *format.Row, record *connectors.Record) (columns []connectors.Column, key []string) {
+	var v *view
 	if in != nil && in.Change != nil {
-		placed, change := *in, *in.Change
-		change.Source, placed.Change = m.placed(change.Source), &change
+		v = m.viewOfRow(in)
+		placed := *m.project(v, in)
+		change := *placed.Change
+		change.Source, placed.Change = m.placed(in.Change.Source), &change
 		in = &placed
 		key = in.Change.Source.Key
 	}
@@ -176,7 +142,9 @@ func (m *Mapper) ColumnsFor(in *format.Row, record *connectors.Record) (columns 
 	if len(m.sink.Mapping) == 0 {
 		if columns = slices.Clone(in.Change.Source.Columns); len(columns) == 0 {
 			for i := range in.Fields {
-				if field := &in.Fields[i]; field.Value.Kind != connectors.Null { // a later row adds the rest
+				if field := &in.Fields[i]; v.shard != nil && field.Name == v.shard.Column {
+					columns = append(columns, v.shardColumn())
+				} else if field.Value.Kind != connectors.Null { // a later row adds the rest
 					columns = append(columns, connectors.Column{Name: field.Name, Type: connectors.TypeFor(field.Value)})
 				}
 			}

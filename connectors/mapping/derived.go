@@ -43,13 +43,14 @@ func (m *Mapper) ToDerive(in *format.Row, record *connectors.Record) *format.Row
 	if in.Err != nil || in.Op == connectors.Delete {
 		return nil
 	}
+	v := m.viewOfRow(in)
 	in, err := m.shaper.shape(in, record)
 	if in == nil || err != nil {
 		return nil
-	} else if keep, err := m.keep(in.Fields, record); !keep || err != nil {
+	} else if keep, err := v.keep(in.Fields, record); !keep || err != nil {
 		return nil
 	}
-	return in
+	return m.project(v, in)
 }
 
 // Path returns a function that finds a field, or a path into one, as a rule's from does, and the fields that it reads.

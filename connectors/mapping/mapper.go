@@ -17,11 +17,17 @@ type Mapper struct {
 	// Unwraps says that the records are in a format of the hub's own, which no target may be given.
 	Unwraps bool
 
-	source  SourceSettings
-	sink    SinkSettings
-	changes bool
-	shaper  shaper
-	deriver Deriver
+	source     SourceSettings
+	sink       SinkSettings
+	changes    bool
+	shaper     shaper
+	deriver    Deriver
+	views      map[*connectors.SourceTable]*view
+	lastSource *connectors.SourceTable
+	lastView   *view
+	projected  projected
+	// projects says that per_table changes some table's columns.
+	projects bool
 	// loose says that DataX's conversions apply.
 	loose bool
 	rules []Rule
@@ -37,7 +43,7 @@ type Mapper struct {
 // New makes a mapper. changes says that the source is a stream of inserts, updates and deletes.
 func New(source SourceSettings, sink SinkSettings, changes bool) *Mapper {
 	m := &Mapper{changes: changes, source: source, sink: sink, rules: slices.Concat(sink.Mapping, sink.Set), consumed: map[string]bool{}}
-	m.loose = sink.Conversions == "datax"
+	m.loose, m.projects = sink.Conversions == "datax", source.projects()
 	m.shaper = newShaper(&source, m.loose || sink.TimeText.given())
 	m.source.Filter = source.Filter.with(source.Reading())
 	for i := range m.rules {
@@ -53,23 +59,11 @@ func New(source SourceSettings, sink SinkSettings, changes bool) *Mapper {
 
 // reshapes reports whether a row can differ from its record.
 func (m *Mapper) reshapes() bool {
-	return m.Unwraps || len(m.rules)+len(m.sink.Drop)+len(m.sink.Columns)+len(m.sink.ByPosition) > 0 || m.shaper.active() || m.deriver != nil
+	return m.Unwraps || m.projects || len(m.rules)+len(m.sink.Drop)+len(m.sink.Columns)+len(m.sink.ByPosition) > 0 || m.shaper.active() || m.deriver != nil
 }
 
 func (m *Mapper) drops(field string) bool {
 	return slices.ContainsFunc(m.sink.Drop, func(dropped string) bool { return strings.EqualFold(dropped, field) })
-}
-
-// keep applies the filter.
-func (m *Mapper) keep(fields []format.Field, record *connectors.Record) (bool, *connectors.RowError) {
-	if m.source.Filter.Program == nil {
-		return true, nil
-	}
-	verdict, err := m.source.Filter.Eval(fields, record)
-	if err == nil && verdict.Kind != connectors.Bool {
-		err = connectors.Refuse(connectors.BadExpression, "the filter gave %s, not true or false", verdict.Kind)
-	}
-	return verdict.Int != 0, err
 }
 
 // A slab has room for the widest row. Slabs are pooled so that an idle connector keeps none,

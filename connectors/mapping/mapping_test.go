@@ -99,7 +99,7 @@ func TestExpressionsReadTimesInTheSourcesZone(t *testing.T) {
 		t.Fatal(err)
 	}
 	row := &format.Row{Fields: []format.Field{{Name: "at", Value: connectors.TextValue("2025-01-01 08:05:00")}}}
-	if keep, why := New(source, SinkSettings{}, false).keep(row.Fields, &connectors.Record{}); !keep || why != nil {
+	if keep, why := New(source, SinkSettings{}, false).viewOf(nil).keep(row.Fields, &connectors.Record{}); !keep || why != nil {
 		t.Fatal(keep, why)
 	}
 }

@@ -63,9 +63,9 @@ func (b *Binding) place(in *format.Row) (*format.Row, *connectors.RowError) {
 	return &b.placed, nil
 }
 
-// placed is a source's table as the sink gets it: shaped, and with the names under by_position.
+// placed is a source's table as the sink gets it: shaped, as per_table says, and with the names under by_position.
 func (m *Mapper) placed(source *connectors.SourceTable) *connectors.SourceTable {
-	source = m.shaper.table(source)
+	source = m.viewOf(source).table
 	if source == nil || len(source.Columns) != len(m.sink.ByPosition) || m.sink.allPositions() {
 		return source
 	}

@@ -13,10 +13,13 @@ import (
 
 // TableSettings are about a source that carries many tables.
 type TableSettings struct {
-	Tables      []Pattern `yaml:"tables" help:"The tables of a change stream to deliver, as patterns such as orders_* or shop.*. By default all."`
-	Exclude     []Pattern `yaml:"exclude" help:"Patterns of tables to leave out."`
-	MergeTables bool      `yaml:"merge_tables" default:"false" help:"Let rows of several tables go to one target, as the shards of one table do."`
-	Truncates   string    `yaml:"truncates" default:"block" enum:"block,apply,skip" help:"What TRUNCATE and DROP TABLE in a change stream do. apply removes every row of the target."`
+	Tables      []Pattern   `yaml:"tables" help:"The tables of a change stream to deliver, as patterns such as orders_* or shop.*. By default all."`
+	Exclude     []Pattern   `yaml:"exclude" help:"Patterns of tables to leave out."`
+	MergeTables bool        `yaml:"merge_tables" default:"false" help:"Let rows of several tables go to one target, as the shards of one table do."`
+	PerTable    []TableRule `yaml:"per_table" keyed:"true" help:"By name or pattern, a table's own name at the target, columns and filter. Every entry that matches applies."`
+	Truncates   string      `yaml:"truncates" default:"block" enum:"block,apply,skip" help:"What TRUNCATE and DROP TABLE in a change stream do. apply removes every row of the target."`
+	// Live says that the hub itself follows the source's change log.
+	Live bool
 }
 
 // Pattern matches a table's name, alone or after its schema or database. * stands for any text.
@@ -61,6 +64,10 @@ var (
 	plainName = regexp.MustCompile(`^[\pL\pN_$][\pL\pM\pN_$ -]*$`)
 )
 
+func isPlainName(name string) bool {
+	return plainName.MatchString(name) && utf8.RuneCountInString(name) <= longestName
+}
+
 // IsTemplate reports whether a target's name depends on the source's table.
 func IsTemplate(target string) bool { return placeholder.MatchString(target) }
 
@@ -73,8 +80,8 @@ func Route(target string, source *connectors.SourceTable) (name string, err *con
 		part := map[string]string{"{database}": source.Database, "{schema}": source.Schema, "{table}": source.Table}[hole]
 		if part == "" {
 			err = connectors.Refuse(connectors.MissingValue, "the message has nothing for %s in the target's name", hole)
-		} else if !plainName.MatchString(part) || utf8.RuneCountInString(part) > longestName {
-			err = connectors.Refuse(connectors.BadCharacter, "%s cannot be part of a target's name; deliver that table with a connector of its own", connectors.Quote(part))
+		} else if !isPlainName(part) {
+			err = connectors.Refuse(connectors.BadCharacter, "%s cannot be part of a target's name; give that table another under per_table", connectors.Quote(part))
 		}
 		return part
 	})

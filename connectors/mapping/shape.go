@@ -61,7 +61,7 @@ func (s *shaper) check(width int, changes bool) error {
 		}
 	}
 	if changes && len(s.Select) > 0 {
-		return errors.New("select is not for a change stream; use the sink's mapping")
+		return errors.New("select is not for a change stream; choose columns under per_table")
 	}
 	return nil
 }
@@ -75,29 +75,44 @@ func (s *shaper) shape(in *format.Row, record *connectors.Record) (_ *format.Row
 	s.typed = append(s.typed[:0], in.Fields...)
 	s.row.Fields, s.row.Whole, s.row.Line = s.typed, false, false
 	if s.typesTimes && in.Change != nil && in.Adapt == nil {
-		s.typeTimes(in.Change.Source.Columns)
+		s.typeTimes(s.typed, in.Change.Source.Columns)
 	}
 	if len(s.Select) > 0 && !in.KeyOnly {
 		if err := s.choose(in.Untyped || record.Stream.Untyped); err != nil {
 			return nil, err
 		}
 	}
-	if dropped, err := s.edit(s.row.Fields, record); dropped || err != nil {
+	if dropped, err := s.edit(s.row.Fields, record, false); dropped || err != nil {
 		return nil, err
 	}
 	if in.Change != nil && len(in.Change.Before) > 0 {
-		// The former key must be spelled as it was stored.
-		s.former, s.change = append(s.former[:0], in.Change.Before...), *in.Change
-		s.change.Before, s.row.Change = s.former, &s.change
-		_, err = s.edit(s.former, record)
+		s.shapeFormer(in, record)
 	}
-	return &s.row, err
+	return &s.row, nil
+}
+
+// shapeFormer spells an update's former values as they were stored. An expression may read any field, so the
+// whole former row is shaped.
+func (s *shaper) shapeFormer(in *format.Row, record *connectors.Record) {
+	s.change, s.row.Change = *in.Change, &s.change
+	s.former = appendFormer(s.former[:0], in, func(name string) bool { return slices.Contains(in.Change.Source.Key, name) })
+	if s.typesTimes && in.Adapt == nil {
+		s.typeTimes(s.former, in.Change.Source.Columns)
+	}
+	// A former value that cannot be shaped was never stored, and must not cost the row that mends it.
+	if _, err := s.edit(s.former, record, true); err != nil {
+		s.change.WholeBefore = false
+	}
+	s.change.Before = slices.DeleteFunc(s.former, func(old format.Field) bool {
+		given := slices.ContainsFunc(in.Change.Before, func(f format.Field) bool { return f.Name == old.Name })
+		return old.Value.Kind == connectors.Absent || !given && slices.Contains(s.row.Fields, old)
+	})
 }
 
 // typeTimes leaves a value that names no instant, such as a zero date, as text.
-func (s *shaper) typeTimes(columns []connectors.Column) {
-	for i := range min(len(columns), len(s.typed)) {
-		field := &s.typed[i]
+func (s *shaper) typeTimes(fields []format.Field, columns []connectors.Column) {
+	for i := range min(len(columns), len(fields)) {
+		field := &fields[i]
 		if kind := columns[i].Type.Kind; field.Value.Kind == connectors.Text && field.Name == columns[i].Name &&
 			(kind == connectors.Timestamp || kind == connectors.Date) {
 			value, column := field.Value, connectors.Column{Type: connectors.Type{Kind: kind, Scale: 9}}
@@ -151,13 +166,15 @@ func tooFew(fields, position int) *connectors.RowError {
 	return connectors.Refuse(connectors.MissingValue, "the row has %d fields, and field %d is wanted", fields, position)
 }
 
-func (s *shaper) edit(fields []format.Field, record *connectors.Record) (dropped bool, err *connectors.RowError) {
+// edit applies transform. If it is to go on past a field that fails, that field becomes absent.
+func (s *shaper) edit(fields []format.Field, record *connectors.Record, goOn bool) (dropped bool, failed *connectors.RowError) {
 	for i := range s.Transform {
 		edit := &s.Transform[i]
 		if edit.Position > len(fields) && len(fields) > 0 {
 			return false, tooFew(len(fields), edit.Position)
 		}
 		for at := range fields {
+			var err *connectors.RowError
 			field := &fields[at]
 			switch {
 			case edit.given() && edit.Position != at+1 && (edit.Field == "" || !strings.EqualFold(edit.Field, field.Name)):
@@ -166,14 +183,17 @@ func (s *shaper) edit(fields []format.Field, record *connectors.Record) (dropped
 			default:
 				dropped, err = s.compute(edit, &field.Value, fields, record)
 			}
-			if err != nil {
+			switch {
+			case err != nil && goOn:
+				field.Value, failed = connectors.Value{}, err
+			case err != nil:
 				return false, err.In(field.Name)
-			} else if dropped {
+			case dropped:
 				return true, nil
 			}
 		}
 	}
-	return false, nil
+	return false, failed
 }
 
 func (e *Edit) replace(v *connectors.Value) *connectors.RowError {

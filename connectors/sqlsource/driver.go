@@ -118,7 +118,9 @@ func Instant(v *connectors.Value, how *connectors.Reading) {
 type shard struct {
 	Shard
 	// label tells its tables from other shards', and has no secret in it.
-	label   string
+	label string
+	// server is its tables' Server.
+	server  string
 	servers []Driver
 	current atomic.Int32
 }

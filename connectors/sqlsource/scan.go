@@ -72,7 +72,7 @@ func (s *Source) describe(ctx context.Context, from origin) (_ *Scan, err error)
 	if err != nil {
 		return nil, err
 	}
-	scan.Table = &connectors.SourceTable{Database: scan.table.Database, Schema: scan.table.Schema, Table: scan.table.Name}
+	scan.Table = &connectors.SourceTable{Database: scan.table.Database, Schema: scan.table.Schema, Table: scan.table.Name, Server: part.server}
 	if from.Query == 0 {
 		scan.label = part.label + scan.Table.Name()
 	} else if len(part.Queries) > 0 && part.label != "" {

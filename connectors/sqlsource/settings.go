@@ -41,7 +41,7 @@ func (s *Settings) Validate() error {
 	case s.Where != "":
 		return errors.New("the server cannot test a change against where; write the condition as filter")
 	case len(s.Columns) > 0:
-		return errors.New("a change log has every column; choose among them with the source's select or the sink's drop")
+		return errors.New("a change log has every column; choose among them under per_table")
 	case s.Cursor != "":
 		return errors.New("a change log needs no cursor; remove it")
 	}
@@ -69,6 +69,7 @@ type Servers struct {
 
 // Shard is one server's part of the data.
 type Shard struct {
+	Name         string   `yaml:"name" help:"What stands for {server} in a shard key. By default the URL's host, port and database."`
 	URL          string   `yaml:"url" required:"true" secret:"url" help:"The server and database."`
 	FallbackURLs []string `yaml:"fallback_urls" secret:"url" help:"Servers with the same data, tried in order when url cannot be reached."`
 	Tables       []string `yaml:"tables" help:"Names or patterns of this server's tables, in place of the source's."`
@@ -94,6 +95,9 @@ func (s *Servers) Check(url func(string) error) error {
 	for i, shard := range s.All() {
 		if len(shard.Tables) > 0 && len(shard.Queries) > 0 {
 			return fmt.Errorf("shard %d has both tables and queries", i+1)
+		}
+		if shard.Name != "" && slices.ContainsFunc(s.Shards[:i], func(other Shard) bool { return other.Name == shard.Name }) {
+			return fmt.Errorf("two shards are named %s", shard.Name)
 		}
 		for _, address := range shard.URLs() {
 			if err := url(address); err != nil {

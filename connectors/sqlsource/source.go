@@ -1,6 +1,7 @@
 package sqlsource
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ func New(settings Settings, shards []Shard, env connectors.Env, open func(url st
 	for _, given := range shards {
 		part := &shard{Shard: given}
 		if len(shards) > 1 {
-			part.label = place(given.URL) + " "
+			part.label, part.server = place(given.URL)+" ", cmp.Or(given.Name, place(given.URL))
 		}
 		s.shards = append(s.shards, part)
 		for _, address := range given.URLs() {
@@ -128,7 +129,7 @@ func (s *Source) Survey(ctx context.Context) (splits []connectors.Split, notes [
 		}
 	}
 	if len(s.shards) > 1 {
-		notes = append(notes, "rows of different shards that have the same key become one row of a keyed target; a run fails if that leaves a SQL table short of rows")
+		notes = append(notes, "without a shard_key, rows of different shards that have the same key become one row of a keyed target; a run fails if that leaves a SQL table short of rows")
 	}
 	if s.settings.Cursor != "" && err == nil {
 		window, _ := s.cursorLimits(len(scans))

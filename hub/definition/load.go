@@ -199,6 +199,9 @@ func (d *decoder) definition(node *yaml.Node, catalog connectors.Catalog) *Defin
 	if len(d.problems) == 0 && !out.Source.NamesTables() && (mapping.IsTemplate(out.Sink.Target) || out.Source.Mapping.Selects()) {
 		d.problem(top.Source, "source: only a database or a change format names its tables, so tables, exclude and {table} have nothing to go by")
 	}
+	if err := out.checkPerTable(); len(d.problems) == 0 && err != nil {
+		d.problem(top.Source, "source: %v", err)
+	}
 	if err := out.makeJob(&top); len(d.problems) == 0 && err != nil {
 		d.problem(node, "%v", err)
 	} else if job := cmp.Or(out.Job, out.Source.Live.copying()); len(d.problems) == 0 && job != nil {
