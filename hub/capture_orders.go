@@ -27,7 +27,7 @@ func (s *scribe) order(id string, request copyRequest) {
 		if due != 0 {
 			order.Tables[table.Name] = max(order.Tables[table.Name], due)
 		}
-		if due == captured.Anew && s.definition.Source.Mapping.MergeTables {
+		if due == captured.Anew && s.definition.Source.Mapping.Merges(s.shapes[table.Shape]) {
 			emptied[targetOf(table)] = true
 		}
 	}

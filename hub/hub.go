@@ -108,7 +108,7 @@ func (h *Hub) env(d *definition.Definition) connectors.Env {
 	if d.Source.Live == nil {
 		return env
 	}
-	env.WholeRows = d.Source.Mapping.Filter.Program != nil || d.Steps != nil
+	env.WholeRows = d.Source.Mapping.Filters() || d.Steps != nil
 	if h.cluster != nil {
 		store := h.captureStore(d.Name)
 		named, _, _ := subscription.Load[string](store.state, store.hubKey()) // the capture reports what cannot be read

@@ -55,7 +55,10 @@ func (p *part) survey(ctx context.Context) (*jobPlan, error) {
 		split.Table = nil
 		plan.Splits = append(plan.Splits, planSplit{split, index, target})
 	}
-	if err := errors.Join(p.definition.Source.Mapping.Unmatched(plan.Sources), p.target.mapper.Vet(plan.Sources...)); err != nil {
+	if err = p.target.mapper.Vet(plan.Sources...); !p.definition.IsCopy() { // which may have only some of the tables
+		err = errors.Join(err, p.definition.Source.Mapping.Unmatched(plan.Sources))
+	}
+	if err != nil {
 		return nil, hopeless(err)
 	}
 	return plan, p.fitTargets(ctx, plan, true)

@@ -222,7 +222,7 @@ func (s *SourceSettings) Filters() bool {
 
 // projects reports whether any table's columns may be changed.
 func (s *TableSettings) projects() bool {
-	return s.Live && s.MergeTables || slices.ContainsFunc(s.PerTable, func(r TableRule) bool {
+	return slices.ContainsFunc(s.PerTable, func(r TableRule) bool {
 		return len(r.Columns)+len(r.Drop)+len(r.Rename) > 0 || r.ShardKey != nil
 	})
 }

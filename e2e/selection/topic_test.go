@@ -21,14 +21,14 @@ func user(id, name, country string) row {
 func onTopic(t *testing.T, entries string) *trial {
 	tr := newTrial(t, servers.LoggedPostgreSQL)
 	tr.broker = harness.Fake(t)
-	tr.broker.CreateTopic("changes", 1)
-	tr.define("type: topic, topic: changes, format: canal-json, per_table: {"+entries+"}", "")
+	tr.broker.CreateTopic(tr.name, 1)
+	tr.define("type: topic, topic: "+tr.name+", format: canal-json, per_table: {"+entries+"}", "")
 	return tr
 }
 
 func TestAChangeTopicsRowsCrossTheFilterAndChangeTheirRenamedKey(t *testing.T) {
 	tr := onTopic(t, customers)
-	tr.broker.ProduceValues("changes",
+	tr.broker.ProduceValues(tr.name,
 		users.Insert(user("1", "ann", "DE"), user("2", "bob", "FR"), user("3", "cat", "DE"), user("4", "dan", "DE"), user("5", "eve", "DE")),
 		users.Update(row{"id": "1"}, user("11", "ann", "DE")),
 		users.Update(row{"id": "2", "country": "FR"}, user("12", "bob", "DE")),
@@ -41,7 +41,7 @@ func TestAChangeTopicsRowsCrossTheFilterAndChangeTheirRenamedKey(t *testing.T) {
 
 func TestAMisspeltColumnBlocksAChangeTopic(t *testing.T) {
 	tr := onTopic(t, "users: {drop: [pasword]}")
-	tr.broker.ProduceValues("changes", users.Insert(user("1", "ann", "DE")))
+	tr.broker.ProduceValues(tr.name, users.Insert(user("1", "ann", "DE")))
 	tr.fails(`shop.users: it has no column "pasword"`)
 	tr.expectTables("")
 }
@@ -49,7 +49,7 @@ func TestAMisspeltColumnBlocksAChangeTopic(t *testing.T) {
 func TestAReplayedLetterIsSelectedTooAndYieldsToALaterExit(t *testing.T) {
 	tr := onTopic(t, customers)
 	tr.exec(tr.target, "CREATE TABLE customers (customer_id int PRIMARY KEY, full_name varchar(3))")
-	tr.broker.ProduceValues("changes", users.Insert(user("1", "annabel", "DE"), user("2", "bobby", "DE")),
+	tr.broker.ProduceValues(tr.name, users.Insert(user("1", "annabel", "DE"), user("2", "bobby", "DE")),
 		users.Update(row{"country": "DE"}, user("2", "bobby", "FR")))
 	hub := tr.project.Serve(tr.broker, tr.file)
 	hub.AwaitCaughtUp(tr.broker, tr.name)

@@ -57,6 +57,7 @@ func (d *Definition) makeLive(top *document) (made bool, err error) {
 		live.size = d.Sink.jobSize
 	}
 	d.Source.Live, d.Source.Bounded, d.Source.Scans = live, nil, false
+	d.Source.Mapping.Live = true
 	d.Source.Topic = &TopicSettings{Topic: ChangesTopic(d.Name), Format: captured.Name, Start: Moment{subscription.Earliest}}
 	return true, nil
 }
