@@ -35,12 +35,21 @@ var (
 type SourceSettings struct {
 	sqlsource.Servers
 	sqlsource.Settings
-	hologres bool
+	Publication string `yaml:"publication" help:"When changes are read, a publication that the tables' owner has made. By default the hub keeps one of its own, for which the account must own the tables."`
+	hologres    bool
 	connectors.Reach
 }
 
 // Validate checks what needs no connection.
-func (s *SourceSettings) Validate() error { return cmp.Or(s.Settings.Validate(), s.Check(checkURL)) }
+func (s *SourceSettings) Validate() error {
+	switch _, live := s.Reads(); {
+	case live && s.hologres:
+		return errNoLog
+	case !live && s.Publication != "":
+		return errors.New("publication is for reading changes; set read: full+changes, or remove it")
+	}
+	return cmp.Or(s.Settings.Validate(), s.Check(checkURL))
+}
 
 // Confine implements connectors.Confiner.
 func (s *SourceSettings) Confine() error {
@@ -58,13 +67,16 @@ func (s *SourceSettings) Open(env connectors.Env) (connectors.Source, error) {
 	if s.hologres {
 		opening = strings.ReplaceAll(opening, " LOCAL", "")
 	} else {
-		opening = "BEGIN READ ONLY; " + opening
+		opening = beginReading + opening
 	}
+	_, live := s.Reads()
 	return sqlsource.New(s.Settings, s.All(), env, func(address string) (sqlsource.Driver, error) {
 		config, err := configWithin(s.Reach, address)
-		return &reader{config: config, hologres: s.hologres, opening: opening}, err
+		return &reader{config: config, hologres: s.hologres, opening: opening, live: live, publication: s.Publication}, err
 	})
 }
+
+const beginReading = "BEGIN READ ONLY; "
 
 // literal quotes a text in a way that holds whatever standard_conforming_strings is.
 func literal(text string) string { return "E'" + escapeLiteral.Replace(text) + "'" }
@@ -76,8 +88,11 @@ type reader struct {
 	config   *pgx.ConnConfig
 	hologres bool
 	opening  string
-	mu       sync.Mutex
-	idle     []*server
+	// live leaves generated columns out, as the log does.
+	live        bool
+	publication string
+	mu          sync.Mutex
+	idle        []*server
 }
 
 // unbounded is for a query, which may sort for hours and then wait for the sink.

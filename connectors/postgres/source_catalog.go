@@ -30,11 +30,20 @@ func (r *reader) List(ctx context.Context, _ bool) (entries []sqlsource.Entry, e
 	return entries, err
 }
 
+// keyIndex finds the key of the table c: its primary key, or else a unique index of NOT NULL columns.
+const keyIndex = `SELECT k.indexrelid FROM pg_index k WHERE k.indrelid = c.oid AND (k.indisprimary OR
+    k.indisunique AND k.indisvalid AND k.indimmediate AND k.indpred IS NULL AND k.indexprs IS NULL AND NOT EXISTS (
+      SELECT FROM generate_series(0, k.indnkeyatts - 1) AS j, pg_attribute WHERE attrelid = c.oid AND attnum = k.indkey[j] AND NOT attnotnull))
+  ORDER BY k.indisprimary DESC, k.indisreplident DESC, k.indnkeyatts, k.indexrelid LIMIT 1`
+
+// indexColumns goes on with an index's OID and then "ORDER BY i)".
+const indexColumns = `ARRAY(SELECT attname::text FROM pg_index, generate_series(0, indnkeyatts - 1) AS i, pg_attribute
+    WHERE attrelid = c.oid AND attnum = indkey[i] AND indexrelid = `
+
 // A name that is not there is tried as the server would fold it, had it no quotes.
 const relationQuery = `SELECT c.oid, current_database()::text, nspname::text, relname::text,
   relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid), row_security_active(c.oid), sizes.*,
-  ARRAY(SELECT attname::text FROM pg_index, generate_series(0, indnkeyatts - 1) AS i, pg_attribute
-    WHERE indrelid = c.oid AND indisprimary AND attrelid = c.oid AND attnum = indkey[i] ORDER BY i),
+  ` + indexColumns + `(` + keyIndex + `) ORDER BY i),
   ARRAY(SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
     JOIN pg_class x ON x.oid = indexrelid JOIN pg_am ON pg_am.oid = x.relam WHERE indrelid = c.oid AND indpred IS NULL AND (indisprimary OR amname = 'btree'))
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, LATERAL (
@@ -44,13 +53,20 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, LATERAL (
 WHERE c.oid = coalesce(to_regclass($1), to_regclass(lower($1)))`
 
 const attributeQuery = `SELECT attname::text, atttypid, atttypmod, attnotnull FROM pg_attribute
-WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum`
+WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped`
 
 type field struct {
 	Name     string
 	Type     uint32
 	Modifier int
 	NotNull  bool
+}
+
+func qualified(schema, name string) string {
+	if schema == "" {
+		return quote.Name(name)
+	}
+	return quote.Name(schema) + "." + quote.Name(name)
 }
 
 func (r *reader) Describe(ctx context.Context, schema, name string, alone bool) (*sqlsource.Table, error) {
@@ -60,17 +76,13 @@ func (r *reader) Describe(ctx context.Context, schema, name string, alone bool) 
 			oid               uint32
 			inherited, hidden bool
 		)
-		wanted := quote.Name(name)
-		if schema != "" {
-			wanted = quote.Name(schema) + "." + wanted
-		}
-		err := s.conn.QueryRow(ctx, relationQuery, wanted).Scan(&oid, &t.Database, &t.Schema, &t.Name, &inherited, &hidden, &t.Rows, &t.Size, &t.Key, &t.Indexed)
+		err := s.conn.QueryRow(ctx, relationQuery, qualified(schema, name)).Scan(&oid, &t.Database, &t.Schema, &t.Name, &inherited, &hidden, &t.Rows, &t.Size, &t.Key, &t.Indexed)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return sqlsink.NoTable(strings.TrimPrefix(schema+"."+name, "."))
 		} else if err != nil {
 			return err
 		}
-		switch t.From = quote.Name(t.Schema) + "." + quote.Name(t.Name); {
+		switch t.From = qualified(t.Schema, t.Name); {
 		case inherited && alone:
 			t.From, t.Notes = "ONLY "+t.From, append(t.Notes, "the rows of the tables that inherit from it are read only with those tables")
 		case inherited:
@@ -79,7 +91,11 @@ func (r *reader) Describe(ctx context.Context, schema, name string, alone bool) 
 		if hidden {
 			t.Notes = append(t.Notes, "row security may hide rows from this account")
 		}
-		rows, _ := s.conn.Query(ctx, attributeQuery, oid) // CollectRows returns its error
+		query := attributeQuery
+		if r.live {
+			query += " AND attgenerated = ''"
+		}
+		rows, _ := s.conn.Query(ctx, query+" ORDER BY attnum", oid) // CollectRows returns its error
 		fields, err := pgx.CollectRows(rows, pgx.RowToStructByPos[field])
 		if err == nil {
 			t.Columns, err = s.sourceColumns(ctx, fields)
@@ -115,17 +131,12 @@ SELECT format_type(t.oid, $2::int), quote_ident(nspname) || '.',
 FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE t.oid = $1::oid`
 
 func (s *server) sourceColumns(ctx context.Context, fields []field) (columns []sqlsource.Column, err error) {
-	catalog, known := map[uint32]catalogType{}, map[field]sqlsource.Column{}
+	types := newTypeBook()
 	for _, f := range fields {
-		kind := field{Type: f.Type, Modifier: f.Modifier}
-		column, seen := known[kind]
-		if !seen {
-			if column, err = s.sourceColumn(ctx, catalog, kind); err != nil {
-				return nil, err
-			}
-			known[kind] = column
+		column, err := types.column(ctx, s, f)
+		if err != nil {
+			return nil, err
 		}
-		column.Name, column.NotNull = f.Name, f.NotNull
 		columns = append(columns, column)
 	}
 	return columns, nil

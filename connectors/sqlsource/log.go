@@ -52,6 +52,17 @@ type Selection struct {
 // Name implements part of connectors.Log.
 func (s *Selection) Name() string { return strings.TrimSpace(s.source.shards[s.shard].label) }
 
+// Named lists the tables that the definition gives by name, for the server to find. It is empty if patterns select them.
+func (s *Selection) Named() []string {
+	names := s.source.shards[s.shard].Tables
+	if len(names) == 0 && s.source.settings.Table != "" {
+		return []string{s.source.settings.Table}
+	} else if slices.ContainsFunc(names, isPattern) {
+		return nil
+	}
+	return names
+}
+
 // Selects implements part of connectors.Log.
 func (s *Selection) Selects(table *connectors.SourceTable) bool {
 	names := s.source.shards[s.shard].Tables
