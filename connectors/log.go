@@ -18,6 +18,7 @@ type Logged interface {
 // methods may be called while Follow runs, and by other processes. Errors are a Source's.
 type Log interface {
 	// Name tells it from the source's other logs. It has no secret in it, and is empty if there are none.
+	// The hub makes it the Server of each event's table.
 	Name() string
 	// Tables lists what the definition selects now.
 	Tables(ctx context.Context) ([]LoggedTable, error)

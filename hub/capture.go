@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sinkhub/sinkhub/connectors"
+	"github.com/sinkhub/sinkhub/connectors/mapping"
 	"github.com/sinkhub/sinkhub/hub/definition"
 	"github.com/sinkhub/sinkhub/subscription"
 )
@@ -101,6 +102,7 @@ func (c *connector) capture(lock *subscription.Claim) (err error) {
 	group, ctx := errgroup.WithContext(lock.Context())
 	s := &scribe{
 		connector: c, lock: lock, ctx: ctx, routes: newRoutes(c.definition), shapes: map[string]*connectors.SourceTable{},
+		mapper:  mapping.New(c.definition.Source.Mapping, c.definition.Sink.Mapping, true),
 		stirred: make(chan struct{}, 1), filled: make(chan struct{}, 1), emptied: make(chan struct{}),
 	}
 	if err := s.open(); err != nil {

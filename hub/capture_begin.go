@@ -37,17 +37,19 @@ func (s *scribe) prepare(logs []connectors.Log) error {
 	if err != nil {
 		return err
 	}
+	lists, err := s.listTables(logs)
+	if err != nil {
+		return err
+	}
 	first, restarts := len(s.Logs) == 0, id != "" && id != s.Answered && len(request.Tables) == 0
 	for name := range maps.Clone(s.Logs) {
 		if !slices.ContainsFunc(logs, func(log connectors.Log) bool { return log.Name() == name }) {
+			s.logger.Warn("the definition no longer has a server of this name; its rows stay at the target, under their shard key", "log", name)
 			s.add(&captured.Entry{Op: captured.Begin, Log: name})
 		}
 	}
-	for _, log := range logs {
-		tables, err := log.Tables(s.ctx)
-		if err != nil {
-			return err
-		}
+	for i, log := range logs {
+		tables := lists[i]
 		switch _, begun := s.Logs[log.Name()]; {
 		case s.Lost[log.Name()] != "" && restarts:
 			err = s.begin(log, tables, captured.Anew)
@@ -62,6 +64,7 @@ func (s *scribe) prepare(logs []connectors.Log) error {
 			return err
 		}
 	}
+	s.rechoose()
 	if _, err := s.orderDue(); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sinkhub/sinkhub/connectors"
 	"github.com/sinkhub/sinkhub/connectors/format/captured"
+	"github.com/sinkhub/sinkhub/connectors/mapping"
 	"github.com/sinkhub/sinkhub/subscription"
 )
 
@@ -32,6 +33,7 @@ type scribe struct {
 	*book
 	pending page
 	shapes  map[string]*connectors.SourceTable
+	mapper  *mapping.Mapper
 	// stirred tells the writer of records, filled that a batch is full, and emptied closes when it takes them.
 	stirred, filled, emptied chan struct{}
 }
@@ -75,6 +77,11 @@ func (s *scribe) added(text []byte) {
 }
 
 func (s *scribe) add(entry *captured.Entry) {
+	for i := range entry.Tables {
+		if table := &entry.Tables[i]; table.Shape != "" && table.Choice == (captured.Choice{}) {
+			table.Choice = s.choiceOf(s.shapes[table.Shape])
+		}
+	}
 	entry.At = s.Next
 	s.enter(entry)
 	s.added(append(s.pending.text, entry.Spell()...))

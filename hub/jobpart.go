@@ -192,7 +192,7 @@ func (p *part) finish(ctx context.Context, rows subscription.Tally) error {
 // countMerged fails a run if a keyed table that merges several has fewer rows than were written to it.
 func (p *part) countMerged(ctx context.Context, dead int64) error {
 	prober, probes := p.target.sink.(connectors.Prober)
-	if !probes || !p.definition.Source.Scans {
+	if !probes || !p.definition.Source.Scans || p.definition.Source.Mapping.Sifts != nil {
 		return nil
 	}
 	firsts, merged := map[int]planSplit{}, map[int]bool{}

@@ -154,7 +154,13 @@ func (r *routes) take(ctx context.Context, source *connectors.SourceTable) (dest
 
 // mayShare says why a table cannot have a target beside those that have it already.
 func (r *routes) mayShare(source *connectors.SourceTable, claim route, to destination) error {
-	if twin, taken := r.shards[to]; taken && twin != claim {
+	twin, taken := r.shards[to]
+	if owner, has := r.owners[strings.ToLower(to.name)]; has && !taken && to.shardColumn != "" {
+		theirs, _ := r.plan(owner.source())
+		owner.Target = ""
+		twin, taken = owner, theirs == to
+	}
+	if taken && twin != claim {
 		return fmt.Errorf("tables %s and %s would both go to %s with the %s %s; give their shard_key a value that tells them apart",
 			twin.source().FullName(), source.FullName(), to.name, to.shardColumn, connectors.Quote(to.shard))
 	}
@@ -174,7 +180,7 @@ func (r *routes) mayShare(source *connectors.SourceTable, claim route, to destin
 
 func (r *routes) claim(ctx context.Context, source *connectors.SourceTable, claim route, to destination) error {
 	// A run meets all of its tables at once, and the next may rightly have others, as with a date in their names.
-	if r.definition.Job == nil {
+	if r.definition.Job == nil || r.definition.IsCopy() {
 		if err := r.load(ctx); err != nil {
 			return err
 		}

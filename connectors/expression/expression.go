@@ -74,6 +74,9 @@ func oneLine(err error) error {
 // Fields returns the top-level fields that the expression reads, as it spells them.
 func (p *Program) Fields() []string { return slices.Clone(p.fields) }
 
+// String gives the expression as it was written.
+func (p *Program) String() string { return p.source }
+
 // Eval computes the expression for one row. A number comes back as a Decimal with no exponent.
 func (p *Program) Eval(fields []format.Field, record *connectors.Record) (connectors.Value, *connectors.RowError) {
 	s := &scope{fields: fields, record: record, reading: &p.Reading, left: int(budget)}

@@ -48,23 +48,34 @@ func (b *Binding) filter(v *view, in *format.Row, record *connectors.Record) (*f
 		}
 	}
 	keep, err := v.keep(in.Fields, record)
-	if err != nil || in.Change == nil || in.Change.Action != format.Update {
+	if err == nil && !keep && v.sifts && keyed && !b.Table.WantsBefore {
+		return b.deleteOfFormer(in, v), nil
+	} else if err != nil || in.Change == nil || in.Change.Action != format.Update {
 		return when(keep, in), err
 	}
-	switch was := b.formerly(v, in, record); {
+	was := b.formerly(v, in, record)
+	// Under a key that it has left, the row may remain from an earlier filter.
+	absent := was == outside && in.Change.WholeBefore && (!keyed || b.Table.WantsBefore || !rekeys(in))
+	switch {
 	case keep && was == outside && in.Change.Partial:
 		return nil, connectors.Refuse(connectors.MissingValue, "the row is updated into the filter, and the change leaves out some of its columns")
-	case keep && was == outside && in.Change.WholeBefore:
+	case keep && absent:
 		b.entered, b.entry = *in, *in.Change
 		b.entered.Change, b.entry.Action, b.entry.Before, b.entry.WholeBefore = &b.entry, format.Insert, nil, false
 		return &b.entered, nil
 	case keep:
 		return in, nil
 	// A table that logs its changes is given a deleted row's values, so it must be sure to have had them.
-	case keyed && (was != outside || !in.Change.WholeBefore), b.logsOps && was == inside:
+	case keyed && !absent, b.logsOps && was == inside:
 		return b.deleteOfFormer(in, v), nil
 	}
 	return nil, nil
+}
+
+func rekeys(in *format.Row) bool {
+	return slices.ContainsFunc(in.Change.Before, func(old format.Field) bool {
+		return slices.Contains(in.Change.Source.Key, old.Name) && !slices.Contains(in.Fields, old)
+	})
 }
 
 func when(keep bool, in *format.Row) *format.Row {

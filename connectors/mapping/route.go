@@ -20,6 +20,8 @@ type TableSettings struct {
 	Truncates   string      `yaml:"truncates" default:"block" enum:"block,apply,skip" help:"What TRUNCATE and DROP TABLE in a change stream do. apply removes every row of the target."`
 	// Live says that the hub itself follows the source's change log.
 	Live bool
+	// Sifts, in a copy, says of which tables the target may hold rows that the filter leaves out. Those are deleted.
+	Sifts func(*connectors.SourceTable) bool
 }
 
 // Pattern matches a table's name, alone or after its schema or database. * stands for any text.

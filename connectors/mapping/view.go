@@ -22,6 +22,7 @@ type view struct {
 	shardField []format.Field
 	// projects says that the delivered fields differ from the source's.
 	projects bool
+	sifts    bool
 	// recent has what each field of the last row is delivered as. Rows mostly repeat it.
 	recent []rename
 	// unfit says why no row can be delivered, and lacks names the columns that per_table lists in vain.
@@ -62,6 +63,7 @@ func (m *Mapper) newView(source *connectors.SourceTable) *view {
 	if source == nil {
 		return v
 	}
+	v.sifts = m.source.Sifts != nil && m.source.Sifts(source)
 	v.tableRules, v.unfit = m.source.rulesFor(source)
 	for _, entry := range v.entries {
 		if entry.Filter.Program != nil {

@@ -66,8 +66,10 @@ func TestAnUpdateCrossesAFilterOnAColumnThatIsNotDelivered(t *testing.T) {
 	}{
 		{`{"a":1}`, in, whole, "b=2,a=x -b=1", "b=2,a=x,_op=update b=1,a=x,_op=delete"},
 		{`{"a":1,"c":"in"}`, out, whole, "-b=1", "b=1,a=x,_op=delete"},
-		{`{"a":1,"c":"out"}`, in, whole, "b=2,a=x", "b=2,a=x,_op=insert"},
-		{`{"a":1}`, out, whole, "", ""},
+		{`{"a":1,"c":"out"}`, in, whole, "b=2,a=x -b=1", "b=2,a=x,_op=insert"},
+		{`{"c":"out"}`, in, whole, "b=2,a=x", "b=2,a=x,_op=insert"},
+		{`{"b":"w"}`, out, whole, "", ""},
+		{`{"a":1}`, out, whole, "-b=1", ""},
 		{`{"c":"in"}`, out, plain, "-b=2", "b=2,a=x,_op=delete"},
 		{`{"a":null,"b":null,"c":null}`, out, plain, "-b=2", ""},
 		{`{}`, out, plain, "-b=2", ""},

@@ -28,6 +28,8 @@ func (s *Source) Logs() (logs []connectors.Log, err error) {
 			return nil, errors.New("this kind of source has no change log; use read: full")
 		case len(part.servers) > 1:
 			return nil, errors.New("a fallback may lag behind the change log, so a copy from it could miss rows; remove fallback_urls")
+		case slices.ContainsFunc(s.shards[:i], func(other *shard) bool { return other.server == part.server }):
+			return nil, fmt.Errorf("two shards are both %s; make them one, or give each a name", part.server)
 		case len(part.Queries) > 0:
 			return nil, errors.New("a change log has tables and no queries")
 		}
@@ -50,7 +52,7 @@ type Selection struct {
 }
 
 // Name implements part of connectors.Log.
-func (s *Selection) Name() string { return strings.TrimSpace(s.source.shards[s.shard].label) }
+func (s *Selection) Name() string { return s.source.shards[s.shard].server }
 
 // Named lists the tables that the definition gives by name, for the server to find. It is empty if patterns select them.
 func (s *Selection) Named() []string {

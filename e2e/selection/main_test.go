@@ -84,6 +84,11 @@ func (tr *trial) expect(query, want string) {
 	harness.Must(tr, tr.differs(query, want))
 }
 
+func (tr *trial) await(query, want string) {
+	tr.Helper()
+	harness.Eventually(tr, func() error { return tr.differs(query, want) })
+}
+
 func (tr *trial) expectTables(want string) {
 	tr.Helper()
 	tr.expect("SELECT table_name FROM information_schema.tables WHERE table_schema IN ('public', '"+tr.target.Name+"')", want)

@@ -3,6 +3,8 @@ package definition
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/sinkhub/sinkhub/connectors"
 	"github.com/sinkhub/sinkhub/connectors/format/captured"
@@ -68,6 +70,9 @@ func (d *Definition) Copy(order string, only map[string]captured.Due) *Definitio
 	job.Job, job.Rule.Size = new(live.job), live.size
 	job.Job.Copies = subscription.Digest(live.job.Copies, order)
 	job.Source.Topic, job.Source.Bounded, job.Source.Scans, job.Source.only = nil, live.Settings, true, only
+	if slices.Contains(slices.Collect(maps.Values(only)), captured.Sifted) {
+		job.Source.Mapping.Sifts = func(table *connectors.SourceTable) bool { return only[table.Name()] == captured.Sifted }
+	}
 	return &job
 }
 

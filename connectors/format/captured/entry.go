@@ -31,11 +31,20 @@ const (
 // Due says how a table is to be copied.
 type Due uint8
 
-// A copy is written Over the target's rows, or Anew after they are removed.
+// A copy is written Over the target's rows, or Anew after they are removed. One that is Sifted is
+// written over them, and deletes each row that the filter leaves out.
 const (
 	Over Due = iota + 1
+	Sifted
 	Anew
 )
+
+// Choice has digests of what the definition delivers of a table. Rows is empty with no filter, and Shard with no shard key.
+type Choice struct {
+	Rows    string `json:"rows,omitempty"`
+	Columns string `json:"columns"`
+	Shard   string `json:"shard,omitempty"`
+}
 
 // Table is what is known of one table of a log.
 type Table struct {
@@ -44,6 +53,7 @@ type Table struct {
 	Shape    string `json:"shape,omitempty"`
 	Memo     string `json:"memo,omitempty"`
 	Followed bool   `json:"followed,omitempty"`
+	Choice   Choice `json:"choice,omitzero"`
 	// Due is set until a copy has been ordered.
 	Due Due `json:"due,omitempty"`
 	// Anew is the offset of the last order that emptied its target.
