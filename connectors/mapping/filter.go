@@ -65,9 +65,13 @@ func (b *Binding) filter(v *view, in *format.Row, record *connectors.Record) (*f
 		return &b.entered, nil
 	case keep:
 		return in, nil
-	// A table that logs its changes is given a deleted row's values, so it must be sure to have had them.
+	// A table that logs its changes is given a deleted row's values, but only if it is sure to have had them.
 	case keyed && !absent, b.logsOps && was == inside:
 		return b.deleteOfFormer(in, v), nil
+	case b.logsOps && was == unsure && len(in.Change.Source.Key) > 0:
+		gone := b.deleteOfFormer(in, v)
+		gone.Fields = slices.DeleteFunc(gone.Fields, func(f format.Field) bool { return !slices.Contains(in.Change.Source.Key, f.Name) })
+		return gone, nil
 	}
 	return nil, nil
 }
@@ -139,7 +143,9 @@ func appendFormer(to []format.Field, in *format.Row, neverNull func(name string)
 // deleteOfFormer is the delete of an updated row as it was before. v is nil if the row is projected already.
 func (b *Binding) deleteOfFormer(in *format.Row, v *view) *format.Row {
 	b.former = appendFormer(b.former[:0], in, func(name string) bool {
-		if v != nil {
+		if v != nil && slices.Contains(in.Change.Source.Key, name) {
+			return true
+		} else if v != nil {
 			name = v.nameOf(name)
 		}
 		return slices.Contains(b.Table.Key, b.Table.Find(name))

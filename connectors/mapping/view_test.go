@@ -71,8 +71,8 @@ func TestAnUpdateCrossesAFilterOnAColumnThatIsNotDelivered(t *testing.T) {
 		{`{"b":"w"}`, out, whole, "", ""},
 		{`{"a":1}`, out, whole, "-b=1", ""},
 		{`{"c":"in"}`, out, plain, "-b=2", "b=2,a=x,_op=delete"},
-		{`{"a":null,"b":null,"c":null}`, out, plain, "-b=2", ""},
-		{`{}`, out, plain, "-b=2", ""},
+		{`{"a":null,"b":null,"c":null}`, out, plain, "-b=2", "b=2,_op=delete"},
+		{`{}`, out, plain, "-b=2", "b=2,_op=delete"},
 		{`{"c":"out"}`, `{"a":2,"c":"in"}`, partial, "!missing-value", "!missing-value"},
 		{`{}`, `{"a":2}`, partial, "!bad-expression", "!bad-expression"},
 	} {

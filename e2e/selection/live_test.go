@@ -18,18 +18,10 @@ func eachWay(t *testing.T, test func(tr *trial, source *servers.Database)) {
 	t.Run("postgres", func(t *testing.T) { test(newTrial(t, servers.LoggedMariaDB), servers.LoggedPostgreSQL(t)) })
 }
 
-// logWholeRows is what a filter needs of PostgreSQL.
-func (tr *trial) logWholeRows(source *servers.Database, table string) {
-	if source.Server.Scheme == "postgres" {
-		tr.exec(source, "ALTER TABLE "+table+" REPLICA IDENTITY FULL")
-	}
-}
-
 func TestALiveSourceFollowsEachTableInItsOwnWay(t *testing.T) {
 	eachWay(t, func(tr *trial, source *servers.Database) {
 		tr.exec(source, shop...)
 		tr.exec(source, "CREATE TABLE tmp_1 (v int)", "CREATE TABLE unlisted (v int)", "CREATE VIEW named AS SELECT id, name FROM users")
-		tr.logWholeRows(source, "users")
 		tr.define(at(source)+live+"tables: [users, named, '*_*'], exclude: [tmp_*], per_table: {named: {columns: [name]}, "+customers+", "+orders+"}", "")
 		tr.sinkhub("check").Exits(0)
 		tr.run()
@@ -50,10 +42,20 @@ func TestALiveSourceFollowsEachTableInItsOwnWay(t *testing.T) {
 	})
 }
 
+func TestARowEntersTheFilterWithAValueThatTheLogLeavesOut(t *testing.T) {
+	tr, source := newTrial(t, servers.LoggedMariaDB), servers.LoggedPostgreSQL(t)
+	tr.exec(source, "CREATE TABLE posts (id int PRIMARY KEY, shown boolean, body text)", "ALTER TABLE posts ALTER body SET STORAGE EXTERNAL",
+		"INSERT INTO posts VALUES (1, false, repeat('a', 9000)), (2, false, repeat('b', 9001))")
+	tr.define(at(source)+live+"per_table: {posts: {filter: shown, drop: [shown]}}", "")
+	tr.run()
+	tr.exec(source, "UPDATE posts SET shown = true, id = id * id")
+	tr.run()
+	tr.expect("SELECT id, length(body) FROM posts", "1,9000 4,9001")
+}
+
 func TestANewFilterOrColumnCopiesThatTableAgain(t *testing.T) {
 	eachWay(t, func(tr *trial, source *servers.Database) {
 		tr.exec(source, shop...)
-		tr.logWholeRows(source, "users")
 		choose := func(entry string) { tr.define(at(source)+live+"per_table: {users: {"+entry+"}}", "") }
 		choose(`columns: [id, name], filter: 'country == "DE"'`)
 		tr.run()
