@@ -10,6 +10,8 @@ type Change struct {
 	// Time is when it was committed, in Unix milliseconds, or 0.
 	Time int64
 	// Copied marks a row of a scan or a snapshot.
-	Copied      bool
+	Copied bool
+	// Overlaps says that a copy of the table may have brought this change already, and later ones.
+	Overlaps    bool
 	Transaction string
 }

@@ -10,6 +10,8 @@ type Lease struct {
 	Epoch string
 	// Node tells those writers apart.
 	Node string
+	// Mends says that delivery is held, and that the rows are late ones: a replay's or a repair's.
+	Mends bool
 	// Ask is nil where no other writer can take over.
 	Ask func(context.Context) error
 }

@@ -269,6 +269,9 @@ func layOver(table *connectors.Table, layers []*change) connectors.Row {
 		}
 		return cells
 	}
+	if first := layers[0]; table.WantsBefore && row.Op != connectors.Move && first.Op != connectors.Move {
+		row.Before, row.Change = first.Before, first.Change // the target has had none of them
+	}
 	if row.Cells = nil; row.Before != nil {
 		row.Before = lay(nil, layers[0].table, row.Before)
 	}

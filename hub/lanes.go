@@ -177,13 +177,19 @@ func (c *converter) sendAll(ctx context.Context) error {
 }
 
 func (c *converter) sendWaiting(ctx context.Context) error {
+	var first *standoff
 	for _, to := range c.waiting {
-		if err := c.send(ctx, &to.batch); err != nil {
+		err := c.send(ctx, &to.batch)
+		if at, stands := errors.AsType[*standoff](err); !stands && err != nil {
 			return opaque(err)
+		} else if stands && (first == nil || at.owner < first.owner) {
+			first = at
 		}
 		to.batch = *to.batch.slice(0, 0)
 	}
-	c.waiting = c.waiting[:0]
+	if c.waiting = c.waiting[:0]; first != nil {
+		return c.haltAt(first)
+	}
 	return nil
 }
 
@@ -222,7 +228,12 @@ func (c *converter) truncate(ctx context.Context, id rowID, change *format.Chang
 	case c.partitions > 1:
 		advice = "rows in the topic's other partitions may have come before or after it" + skipOnly
 	case tables.Truncates == "apply":
-		if err = truncater.Truncate(ctx, table.Table, c.lease); err == nil {
+		if once, shared := truncater.(connectors.OnceTruncater); shared {
+			err = once.TruncateOnce(ctx, table.Table, &c.records[id.record], c.lease)
+		} else {
+			err = truncater.Truncate(ctx, table.Table, c.lease)
+		}
+		if err == nil {
 			// A retry must not remove the rows that followed it.
 			c.earlier[id] = outcome{rowID: id, fate: filtered}
 		}

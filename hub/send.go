@@ -34,6 +34,9 @@ func (f *flush) send(ctx context.Context, batch *outgoing) error {
 		}
 		return f.inDoubt(batch.Table, f.judge(ctx, batch, verdicts, into))
 	}
+	if at, stands := errors.AsType[*connectors.Standoff](err); stands {
+		return f.standOff(batch, at)
+	}
 	why, bad := errors.AsType[*connectors.RowError](err)
 	switch {
 	case err == nil:

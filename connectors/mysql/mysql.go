@@ -70,6 +70,9 @@ func (s *Settings) Open(env connectors.Env) (connectors.Sink, error) {
 	if len(s.Session) > 0 {
 		opening = append(opening, undoSession)
 	}
+	if env.TwoWay {
+		opening = append(opening, pairSession)
+	}
 	connector, err := newConnector(config, opening)
 	if err != nil {
 		return nil, err
@@ -78,7 +81,7 @@ func (s *Settings) Open(env connectors.Env) (connectors.Sink, error) {
 	if s.analytic {
 		return sqlsink.New(s.Writing(env.Positions), plain), nil
 	}
-	return sqlsink.New(s.Writing(env.Positions), newMarked(plain)), nil
+	return sqlsink.New(s.Writing(env.Positions), newMarked(plain)).InPair(env), nil
 }
 
 // writingSession comes after a user's own settings. STRICT_TRANS_TABLES would let MyISAM coerce every row

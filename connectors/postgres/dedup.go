@@ -13,9 +13,13 @@ import (
 const wholeTable = 24 * time.Hour
 
 func (s *server) Each(ctx context.Context, query string, row func([]sql.RawBytes) error) error {
+	return s.each(ctx, wholeTable, query, nil, row)
+}
+
+func (s *server) each(ctx context.Context, limit time.Duration, query string, params [][]byte, row func([]sql.RawBytes) error) error {
 	var stopped error
-	err := s.use(ctx, wholeTable, func(ctx context.Context) error {
-		result := s.conn.PgConn().ExecParams(ctx, query, nil, nil, nil, nil)
+	err := s.use(ctx, limit, func(ctx context.Context) error {
+		result := s.conn.PgConn().ExecParams(ctx, query, params, nil, nil, nil)
 		var cells []sql.RawBytes
 		for stopped == nil && result.NextRow() {
 			cells = cells[:0]

@@ -75,7 +75,7 @@ func (s *Settings) Open(env connectors.Env) (connectors.Sink, error) {
 	case s.hologres:
 		return sqlsink.New(s.Settings, plain), nil
 	default:
-		return sqlsink.New(s.Settings, marked{plain}), nil
+		return sqlsink.New(s.Settings, marked{plain}).InPair(env), nil
 	}
 }
 

@@ -70,6 +70,15 @@ func fill(arrays [][]byte, s *sqlsink.Statement, types []*columnType, first int)
 	return next
 }
 
+// unnest spells the values of the array in a parameter.
+func (t *columnType) unnest(parameter int) string {
+	values := fmt.Sprintf("unnest($%d::%s[])", parameter, t.sentAs)
+	if t.castTo != "" {
+		values += "::" + t.castTo
+	}
+	return values
+}
+
 func (t *table) spell(s *sqlsink.Statement, types []*columnType) string {
 	name := quote.Table(s.Table.Name) + " AS t"
 	if len(s.Columns) == 0 {
@@ -77,11 +86,7 @@ func (t *table) spell(s *sqlsink.Statement, types []*columnType) string {
 	}
 	rows := "SELECT " + s.List(quote, s.Columns, ", ", func(column int, _ string) string {
 		i := slices.Index(s.Columns, column)
-		values := fmt.Sprintf("unnest($%d::%s[])", i+1, types[i].sentAs)
-		if types[i].castTo != "" {
-			values += "::" + types[i].castTo
-		}
-		return values
+		return types[i].unnest(i + 1)
 	})
 	if s.Verb <= sqlsink.Upsert {
 		names := " (" + s.Names(quote, s.Columns) + ") "

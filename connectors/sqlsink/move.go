@@ -58,5 +58,8 @@ func (w *write) atFormerKey(verb Verb, index int) *Statement {
 
 // Truncate implements connectors.Truncater.
 func (s *Sink) Truncate(ctx context.Context, table *connectors.Table, lease *connectors.Lease) error {
+	if s.pair != nil {
+		return s.marked(ctx, table.Name, lease, func(*marks) error { return s.driver.Empty(ctx, table.Name) })
+	}
 	return s.fenced(ctx, lease, func() error { return s.driver.Empty(ctx, table.Name) })
 }

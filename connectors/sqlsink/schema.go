@@ -64,6 +64,8 @@ type target struct {
 	skipsRepeats bool
 	// contested says that a row can collide with one that has another key.
 	contested bool
+	// selected is kept by selections.
+	selected []Selection
 }
 
 func (s *Settings) resolve(schema *Schema) (*target, error) {

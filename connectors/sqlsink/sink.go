@@ -40,6 +40,8 @@ type Sink struct {
 	targets  map[string]*target // as last described
 	// unmarked is set once the server has refused a Marker its locks.
 	unmarked bool
+	// pair is nil unless the sink is one direction of a two-way pair.
+	pair *pair
 }
 
 // New returns a sink that has not yet connected.
@@ -55,6 +57,9 @@ func (s *Sink) Describe(ctx context.Context, table string) (*connectors.Table, e
 	}
 	schema.Name = table
 	resolved, err := s.settings.resolve(schema)
+	if err == nil {
+		err = s.pair.suit(resolved)
+	}
 	if err != nil {
 		return nil, connectors.TargetFault(fmt.Errorf("table %s: %w", connectors.Quote(table), err))
 	}
@@ -75,6 +80,9 @@ func (s *Sink) Write(ctx context.Context, batch *connectors.Batch) error {
 		if _, err := s.Describe(ctx, batch.Table.Name); err != nil {
 			return err
 		}
+	}
+	if s.pair != nil {
+		return s.writeInPair(ctx, s.targets[batch.Table.Name], batch)
 	}
 	w := write{Sink: s, target: s.targets[batch.Table.Name], batch: batch}
 	return w.all(ctx)

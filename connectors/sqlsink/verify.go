@@ -41,11 +41,34 @@ func (s *Sink) Storage(table *connectors.Table) connectors.Storage {
 }
 
 func (t *target) selections() []Selection {
-	selections := make([]Selection, len(t.Columns))
-	for i := range t.Columns {
-		selections[i] = t.Runner.(Selector).Select(&t.Columns[i])
+	for i := len(t.selected); i < len(t.Columns); i++ {
+		t.selected = append(t.selected, t.Runner.(Selector).Select(&t.Columns[i]))
 	}
-	return selections
+	return t.selected
+}
+
+func listOf(selections []Selection) string {
+	list := make([]string, len(selections))
+	for i := range selections {
+		list[i] = selections[i].SQL
+	}
+	return strings.Join(list, ", ")
+}
+
+// read gives a cell as Text, Bytes or Null. It may share the cell's memory.
+func (s *Selection) read(column *connectors.Column, cell []byte) (v connectors.Value, err error) {
+	v.Kind = connectors.Text
+	switch {
+	case cell == nil:
+		v.Kind = connectors.Null
+	case s.Hex:
+		cell, err = hex.AppendDecode(nil, bytes.TrimPrefix(cell, []byte("x")))
+		fallthrough
+	case column.Type.Kind == connectors.Bytes:
+		v.Kind = connectors.Bytes
+	}
+	v.Text = connectors.View(cell)
+	return v, err
 }
 
 // ReadBack implements connectors.Verifier, with one query.
@@ -55,28 +78,16 @@ func (s *Sink) ReadBack(ctx context.Context, table *connectors.Table, visit func
 	}
 	stored := s.targets[table.Name]
 	selections := stored.selections()
-	// database/sql gives an empty text as nil unless something in its row comes before it.
-	list := []string{"'row'"}
-	for _, selection := range selections {
-		list = append(list, selection.SQL)
-	}
 	row := make([]connectors.Stored, len(selections))
-	query := "SELECT " + strings.Join(list, ", ") + " FROM " + s.driver.Repeats().Quote.Table(table.Name)
-	return s.driver.Each(ctx, query, func(cells []sql.RawBytes) (err error) {
+	// database/sql gives an empty text as nil unless something in its row comes before it.
+	query := "SELECT 'row', " + listOf(selections) + " FROM " + s.driver.Repeats().Quote.Table(table.Name)
+	return s.driver.Each(ctx, query, func(cells []sql.RawBytes) error {
 		for i, cell := range cells[1:] {
-			kind := connectors.Text
-			switch {
-			case cell == nil:
-				kind = connectors.Null
-			case selections[i].Hex:
-				if cell, err = hex.AppendDecode(nil, bytes.TrimPrefix(cell, []byte("x"))); err != nil {
-					return err
-				}
-				fallthrough
-			case stored.Columns[i].Type.Kind == connectors.Bytes:
-				kind = connectors.Bytes
+			value, err := selections[i].read(&stored.Columns[i], cell)
+			if err != nil {
+				return err
 			}
-			row[i] = connectors.Stored{Name: stored.Columns[i].Name, Value: connectors.Value{Kind: kind, Text: connectors.View(cell)}}
+			row[i] = connectors.Stored{Name: stored.Columns[i].Name, Value: value}
 		}
 		return visit(row)
 	})

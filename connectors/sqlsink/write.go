@@ -26,10 +26,7 @@ func (w *write) all(ctx context.Context) error {
 	if w.settings.Version != "" {
 		w.version = w.batch.Table.Find(w.settings.Version)
 	}
-	groups := w.batch.Groups(connectors.Grouping{RepeatKeys: w.InOrder && w.Atomic})
-	if w.LateChecks {
-		groups = slices.Collect(slices.Chunk(slices.Concat(groups...), 1))
-	}
+	groups := w.groups()
 	if w.Atomic {
 		return w.attempt(ctx, groups...)
 	}
@@ -62,6 +59,15 @@ func (w *write) all(ctx context.Context) error {
 		return failure
 	}
 	return verdicts.Err()
+}
+
+// groups splits the batch into statements.
+func (w *write) groups() [][]int {
+	groups := w.batch.Groups(connectors.Grouping{RepeatKeys: w.InOrder && w.Atomic})
+	if w.LateChecks {
+		return slices.Collect(slices.Chunk(slices.Concat(groups...), 1))
+	}
+	return groups
 }
 
 func (w *write) attempt(ctx context.Context, groups ...[]int) error {
