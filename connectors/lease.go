@@ -10,7 +10,7 @@ type Lease struct {
 	Epoch string
 	// Node tells those writers apart.
 	Node string
-	// Mends says that delivery is held, and that the rows are late ones: a replay's or a repair's.
+	// Mends says that the rows are dead letters, which come after later ones.
 	Mends bool
 	// Ask is nil where no other writer can take over.
 	Ask func(context.Context) error

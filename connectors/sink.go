@@ -168,10 +168,11 @@ type Env struct {
 	WholeRows bool
 	// TwoWay says that another connector delivers the other way; see WriterMark.
 	TwoWay bool
-	// Conflicts is that pair's policy for this direction.
-	Conflicts Policy
-	Topics    Topics
-	Logger    *slog.Logger
+	// Conflicts is that pair's policy for this direction, and KeepsSchema says that the other one makes tables and columns.
+	Conflicts   Policy
+	KeepsSchema bool
+	Topics      Topics
+	Logger      *slog.Logger
 }
 
 // Topics writes to the hub's own brokers.

@@ -121,6 +121,7 @@ func (r *receiver) shaped(event *connectors.LogEvent) {
 	now := was
 	now.Name, now.Shape, now.Memo, now.Followed = event.Table.Name(), r.keep(event.Table), event.Memo, true
 	switch {
+	case r.withholdsCopy(event, was.Followed):
 	case event.Replaced || was.Shape != "" && !was.Followed:
 		now.Due = captured.Anew
 	case event.Rewritten || was.Shape == "" && !event.Created:
@@ -133,7 +134,7 @@ func (r *receiver) shaped(event *connectors.LogEvent) {
 	if was.Shape == "" {
 		entry.Op, entry.Shape = format.Create, now.Shape
 	} else if was.Shape != now.Shape {
-		entry.Op, entry.Shape, entry.Was = format.Alter, now.Shape, was.Shape
+		entry.Op, entry.Shape, entry.Was, entry.Rewritten = format.Alter, now.Shape, was.Shape, event.Rewritten
 	}
 	r.add(entry)
 }

@@ -108,6 +108,9 @@ func (c *connector) attempt(ctx context.Context) (err error) {
 	} else if c.job != nil {
 		return c.followJob(ctx)
 	}
+	if err := c.hub.checkPair(ctx, c.definition); err != nil {
+		return err
+	}
 	target, err := c.hub.openTarget(c.definition)
 	if err != nil {
 		return hopeless(err)

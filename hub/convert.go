@@ -166,6 +166,7 @@ func (c *converter) row(ctx context.Context, id rowID, in *format.Row) (passedWh
 	case to == nil || len(c.mapped.Rows) == 0:
 		c.settle(outcome{rowID: id, fate: filtered})
 	default:
+		c.markOverlap(record)
 		return passedWhole, c.queue(ctx, to, id.record)
 	}
 	return passedWhole, nil

@@ -149,7 +149,8 @@ func (l *replaying) pending() bool { return !l.settled && l.why == nil && l.with
 
 func (r *replay) newFlush(records []connectors.Record) *flush {
 	f := newFlush(r.connector, r.target, records)
-	f.waived, f.lease = true, r.lease
+	f.waived, f.lease = true, new(*r.lease)
+	f.lease.Mends = true
 	return f
 }
 

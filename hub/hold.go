@@ -68,9 +68,7 @@ func (h *Hub) holding(ctx context.Context, c *connector, work func(context.Conte
 			case err != nil:
 				return err
 			case !running:
-				lease := c.newLease(lock.Epoch, lock.Confirm)
-				lease.Mends = true
-				return work(locked, lease)
+				return work(locked, c.newLease(lock.Epoch, lock.Confirm))
 			case time.Now().After(deadline):
 				return fmt.Errorf("%s has not stopped on every node within %s, so nothing was changed", c.definition.Name, holdPatience)
 			case !pause(locked, gatePoll/2):

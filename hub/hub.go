@@ -109,6 +109,9 @@ func (h *Hub) env(d *definition.Definition) connectors.Env {
 		return env
 	}
 	env.WholeRows = d.Source.Mapping.Filters() || d.Steps != nil
+	if d.Paired() {
+		env.TwoWay, env.WholeRows, env.Conflicts, env.KeepsSchema = true, true, d.TwoWay.Conflicts, d.KeepsSchema()
+	}
 	if h.cluster != nil {
 		store := h.captureStore(d.Name)
 		named, _, _ := subscription.Load[string](store.state, store.hubKey()) // the capture reports what cannot be read

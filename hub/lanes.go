@@ -54,6 +54,9 @@ func (c *converter) route(ctx context.Context, id rowID, in *format.Row) (*lane,
 		}
 		return c.lane(ctx, t.definition.Sink.Target, nil, sample{in, record})
 	}
+	if done, err := c.meetPairsSchema(ctx, id, in.Change); done {
+		return nil, err
+	}
 	if action := in.Change.Action; (action == format.Truncate || action == format.Drop) && !t.passes {
 		return nil, c.truncate(ctx, id, in.Change)
 	}

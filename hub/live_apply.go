@@ -232,7 +232,7 @@ func (a *applier) pump(ctx context.Context, now rounds, until *task) error {
 	a.resift(func(s *sieve) { s.rounds, s.catching = now, -1 })
 	err := a.deliver(turn, a.feed, a.target)
 	met, is := errors.AsType[orderMet](err)
-	if !is && errors.Is(err, context.Canceled) && turn.Err() != nil {
+	if !is && (errors.Is(err, context.Canceled) || errors.As(err, new(*connectors.Standoff))) && turn.Err() != nil {
 		return nil
 	} else if !is {
 		return err

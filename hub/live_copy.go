@@ -103,6 +103,8 @@ func (a *applier) copyRound(ctx context.Context, r round) error {
 	defer to.close()
 	if err := c.takeOver(ctx, to, c.newLease(rand.Text(), a.feed.claim.Confirm)); err != nil {
 		return err
+	} else if err := a.noteOverlap(ctx, r); err != nil {
+		return err
 	}
 	return a.change(ctx, func(now *rounds) { now.Queue[0].Caught = &subscription.Mark{Offset: r.At + 1, Version: r.Version} })
 }

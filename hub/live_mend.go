@@ -3,6 +3,8 @@ package hub
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sinkhub/sinkhub/connectors"
@@ -40,6 +42,10 @@ func (a *applier) passing() DeadSelection { return DeadSelection{passingFrom: a.
 func (a *applier) awaitSettled(ctx context.Context) error {
 	end, err := a.awaitCaptured(ctx)
 	for ; err != nil && pause(ctx, lastRetry); end, err = a.awaitCaptured(ctx) { // the capture reports the source's faults
+	}
+	if a.definition.Paired() {
+		// A later change to a letter's row would stop as a conflict, and the end would never come.
+		end = slices.Max(slices.AppendSeq([]int64{0}, maps.Values(a.current().Overlaps)))
 	}
 	for a.synced() < end && pause(ctx, gatePoll/4) {
 	}

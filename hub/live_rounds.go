@@ -29,6 +29,8 @@ type rounds struct {
 	Queue []round `json:"queue,omitempty"`
 	// Unsettled is set until the target has caught up with its copies, and is where its dead letters ended before.
 	Unsettled *int64 `json:"unsettled,omitempty"`
+	// Overlaps has, by table of a two-way pair, an offset past the changes that its last copy may have seen.
+	Overlaps map[string]int64 `json:"overlaps,omitempty"`
 }
 
 // sieve says which changes a pump applies.

@@ -50,6 +50,8 @@ type Change struct {
 	// Was is the table before an Alter or a Rename, and Statement the DDL if the log has it.
 	Was       *connectors.SourceTable
 	Statement string
+	// Rewritten says that an Alter may have changed rows, as when a column comes with a default.
+	Rewritten bool
 }
 
 // PositionDigits is the most digits that a position may have.

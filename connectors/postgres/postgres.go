@@ -68,7 +68,7 @@ func (s *Settings) Open(env connectors.Env) (connectors.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	plain := &server{config: config, hologres: s.hologres, session: s.Session, rests: map[string]rest{}}
+	plain := &server{config: config, hologres: s.hologres, paired: env.TwoWay, session: s.Session, rests: map[string]rest{}}
 	switch {
 	case s.Mode == baselog.Mode:
 		return baselog.New(newEngine(plain), s.Merge, s.Key, env)
@@ -109,6 +109,7 @@ const quote = sqlsink.Quoter(`"`)
 type server struct {
 	config   *pgx.ConnConfig
 	hologres bool
+	paired   bool
 	session  []string
 	conn     *pgx.Conn
 	lastUsed time.Time
@@ -219,6 +220,10 @@ func (s *server) Create(ctx context.Context, table *sqlsink.NewTable) error {
 		return err
 	}
 	name := quote.Table(table.Name)
+	if s.paired {
+		// The other direction tells conflicts by each row's former values.
+		statement += "; ALTER TABLE " + name + " REPLICA IDENTITY FULL"
+	}
 	return s.Transact(ctx, func() error {
 		if err := s.exec(ctx, statement); err != nil {
 			return err

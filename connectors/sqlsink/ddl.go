@@ -107,6 +107,9 @@ func (s *Sink) PlanCreate(ctx context.Context, name string, columns []connectors
 
 // CreateTable makes the table, with the setting key as its primary key.
 func (s *Sink) CreateTable(ctx context.Context, name string, columns []connectors.Column, key []string) error {
+	if err := s.pair.refuseDDL("table " + connectors.Quote(name)); err != nil {
+		return err
+	}
 	table, err := s.layOut(name, columns, key)
 	if err != nil {
 		return err
@@ -127,6 +130,9 @@ func (s *Sink) CreateTable(ctx context.Context, name string, columns []connector
 func (s *Sink) AddColumn(ctx context.Context, table string, column connectors.Column) error {
 	if column.Name == "" || strings.Contains(column.Name, "\x00") {
 		return connectors.Refuse(connectors.UnknownField, "%s cannot be a column's name", connectors.Quote(column.Name))
+	}
+	if err := s.pair.refuseDDL("column " + connectors.Quote(column.Name) + " in " + connectors.Quote(table)); err != nil {
+		return err
 	}
 	err := s.driver.Add(ctx, table, column)
 	if err == nil {

@@ -49,7 +49,7 @@ func (p *pair) suit(t *target) error {
 		return errors.New("two-way sync cannot follow a key that has both an identity that is GENERATED ALWAYS and a text that is compared loosely")
 	}
 	// Progress is one place for each table, so its changes must arrive in order.
-	t.WantsBefore, t.Foldable, t.Concurrent = true, false, t.Concurrent && !p.env.Changes
+	t.WantsBefore, t.Foldable, t.Concurrent = true, false, t.Concurrent && p.env.Scans
 	return nil
 }
 
@@ -262,4 +262,13 @@ func (s *Sink) TruncateOnce(ctx context.Context, table *connectors.Table, record
 		}
 		return m.save(ctx, entry{place: progressPlace, applied: place, refused: at.refused})
 	})
+}
+
+// refuseDDL is nil unless the sink is the direction of a pair that follows no schema changes.
+func (p *pair) refuseDDL(what string) error {
+	if p == nil || !p.env.KeepsSchema {
+		return nil
+	}
+	return connectors.TargetFault(fmt.Errorf("the target has no %s, and in a two-way pair only a definition with read: full+changes "+
+		"changes the schema; make it at the target, or leave it out of this definition", what))
 }

@@ -179,7 +179,9 @@ func (x *exchange) plan(row *connectors.Row, v *verdict) error {
 }
 
 // typed gives a stored row's values the kinds of their columns.
-func (x *exchange) typed(stored []connectors.Value) []connectors.Value { return typed(&x.Table, stored) }
+func (x *exchange) typed(stored []connectors.Value) []connectors.Value {
+	return typed(&x.Table, stored)
+}
 
 func typed(table *connectors.Table, stored []connectors.Value) []connectors.Value {
 	cells := slices.Clone(stored[:min(len(stored), len(table.Columns))])

@@ -88,8 +88,8 @@ func (x *exchange) lockRows(ctx context.Context, rows []connectors.Row) error {
 
 // findClashes looks, once the server has refused a row, for others that have its values in a unique index.
 func (x *exchange) findClashes(ctx context.Context, row *connectors.Row, v *verdict) error {
-	// A clash with a newer copy is no conflict. The row becomes a dead letter, which a replay can mend.
-	if !x.careful || !x.judges(row) || row.Op == connectors.Delete || row.Change.Overlaps {
+	// A copy's rows are of different ages, so a clash in or with it is no conflict. The hub mends that dead letter later.
+	if !x.careful || !x.judges(row) || row.Op == connectors.Delete || row.Change.Overlaps || row.Change.Copied {
 		return nil
 	}
 	for _, index := range x.Unique {

@@ -165,7 +165,9 @@ func (m *marks) run(ctx context.Context, verb Verb, entries ...entry) error {
 	return blameTarget(w.run(ctx, verb, upTo(len(entries))))
 }
 
-func (m *marks) save(ctx context.Context, entries ...entry) error { return m.run(ctx, Upsert, entries...) }
+func (m *marks) save(ctx context.Context, entries ...entry) error {
+	return m.run(ctx, Upsert, entries...)
+}
 
 // load locks and returns those of the entries that exist.
 func (m *marks) load(ctx context.Context, wanted ...entry) (found []entry, err error) {

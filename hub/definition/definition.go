@@ -48,6 +48,8 @@ type Definition struct {
 	InFlight int
 	// MaxDeadInARow is 0 for no limit.
 	MaxDeadInARow int
+	// TwoWay is nil unless the definition is one direction of a pair.
+	TwoWay *TwoWay
 	// Job is nil unless the source is copied in runs.
 	Job     *Job
 	Extent  Extent
@@ -117,6 +119,7 @@ type document struct {
 	Sink        *yaml.Node       `yaml:"sink" required:"true" help:"Where rows go."`
 	Batch       batch            `yaml:"batch" help:"When a batch is written. Each sink has its own default."`
 	Job         *Job             `yaml:"job" help:"Copies the source in runs. A source of tables always is; with this, so are files, all of them in each run."`
+	TwoWay      *TwoWay          `yaml:"two_way" short:"true" help:"For a live source whose target another definition delivers back: true, or these settings."`
 	DeadLetters struct {
 		MaxInARow int `yaml:"max_in_a_row" default:"1000" min:"0" help:"Block rather than set this many rows aside one after another, since the definition is then likelier to be wrong than the data. 0 never blocks. A job goes by its tolerance instead."`
 		Tolerance

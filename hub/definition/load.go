@@ -207,6 +207,11 @@ func (d *decoder) definition(node *yaml.Node, catalog connectors.Catalog) *Defin
 	} else if job := cmp.Or(out.Job, out.Source.Live.copying()); len(d.problems) == 0 && job != nil {
 		job.Copies, job.Writes = d.fingerprint(node, "source", "steps", "sink"), d.fingerprint(node, "sink")
 	}
+	if len(d.problems) == 0 {
+		if err := out.makeTwoWay(top.TwoWay); err != nil {
+			d.problem(node, "%v", err)
+		}
+	}
 	d.steps(node, top.Steps, out)
 	out.Secrets = d.secrets
 	return out

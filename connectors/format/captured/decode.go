@@ -38,7 +38,7 @@ type envelope struct {
 	transaction, statement string
 	shape, was             string
 	row, before            string
-	whole                  bool
+	whole, rewritten       bool
 	unreadable             connectors.RowError
 	err                    *connectors.RowError
 }
@@ -82,6 +82,8 @@ func (d *Decoder) open(value []byte) {
 			d.before = v.Text
 		case "whole":
 			d.whole = v.Int != 0
+		case "rewritten":
+			d.rewritten = v.Int != 0
 		case "cause":
 			d.unreadable.Cause = connectors.Cause(v.Text)
 		case "column":
@@ -149,7 +151,7 @@ func (d *Decoder) Decode(record *connectors.Record) ([]format.Row, *connectors.R
 		d.readRow(table)
 	case d.op == format.Create, d.op == format.Truncate, d.op == format.Drop:
 	case (d.op == format.Alter || d.op == format.Rename) && was != nil:
-		change.Was = was.table
+		change.Was, change.Rewritten = was.table, d.rewritten
 	default:
 		return nil, connectors.Refuse(connectors.Malformed, "the change's op is %s", connectors.Quote(string(d.op)))
 	}

@@ -89,6 +89,7 @@ type Entry struct {
 	Shape string `json:"shape,omitempty"`
 	// Was is the shape before an alter or a rename.
 	Was       string  `json:"was,omitempty"`
+	Rewritten bool    `json:"rewritten,omitempty"`
 	Statement string  `json:"sql,omitempty"`
 	Tables    []Table `json:"tables,omitempty"`
 	Order     *Order  `json:"order,omitempty"`
