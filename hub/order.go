@@ -83,6 +83,9 @@ func compareDigits(a, b string) int {
 
 // position follows the log, and returns the number that orders a change, or "" if its topic does.
 func (o *logOrder) position(record *connectors.Record, at format.Position) string {
+	if at.Steady {
+		return at.Number
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	before := o.marks[record.Partition].Time

@@ -69,6 +69,8 @@ type Position struct {
 	// Snapshot says that Number is where a snapshot began. A transaction that was open then has lower
 	// numbers and is still newer.
 	Snapshot bool
+	// Steady says that a hub gave Number. It then never starts again, though it may fall from one table to the next.
+	Steady bool
 }
 
 // Preparer is a Decoder that needs something from outside the record, such as its schema.

@@ -1,4 +1,4 @@
-// Package canal reads Canal's flat JSON messages, as Canal, Alibaba DTS and TiCDC write them.
+// Package canal reads and writes Canal's flat JSON messages, as Canal, Alibaba DTS and TiCDC write them.
 package canal
 
 import (
@@ -107,7 +107,7 @@ func (d *Decoder) readRows(action format.Action) (err *connectors.RowError) {
 			row.Change.Partial = len(row.Fields) < len(t.columns)
 			if i < len(d.old) {
 				row.Change.Before, row.Err = d.readImage(t, d.old[i].Value)
-				row.Change.WholeBefore = d.old[i].Value.Kind != connectors.Null
+				row.Change.WholeBefore = len(row.Change.Before) > 0
 			}
 		}
 		values += len(row.Fields) + len(row.Change.Before)

@@ -95,8 +95,6 @@ func inRowOrder(types []format.Field, row connectors.Value) {
 
 var (
 	typeSyntax = regexp.MustCompile(`^\s*([a-z]*)[a-z ]*(?:\(\s*(\d{1,8})\s*(?:,\s*(\d{1,8})\s*)?\))?`)
-	label      = regexp.MustCompile(`(?s)'((?:[^'\\]|''|\\.)*)'`)
-	unescape   = strings.NewReplacer(`''`, `'`, `\'`, `'`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00")
 	intBits    = map[string]int{"bool": 8, "boolean": 8, "tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "integer": 32, "bigint": 64, "serial": 64}
 )
 
@@ -143,10 +141,7 @@ func parseType(native string) (c column, t connectors.Type) {
 		"multilinestring", "multipolygon", "geometrycollection", "geomcollection":
 		t.Kind = connectors.Bytes
 	case "enum", "set":
-		t.Kind, c.isSet = connectors.Text, name == "set"
-		for _, quoted := range label.FindAllStringSubmatch(native, -1) {
-			c.labels = append(c.labels, unescape.Replace(quoted[1]))
-		}
+		t.Kind, c.isSet, c.labels = connectors.Text, name == "set", message.Labels(native)
 	case "char", "varchar":
 		t = connectors.Type{Kind: connectors.Text, Length: size}
 	default:

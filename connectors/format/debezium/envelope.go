@@ -1,4 +1,4 @@
-// Package debezium reads Debezium's change events. Reader and Layout work on fields, so that any
+// Package debezium reads and writes Debezium's change events. Reader and Layout work on fields, so that any
 // encoding of the events can use them; Decoder is the one for JSON.
 package debezium
 
@@ -9,6 +9,7 @@ import (
 
 	"github.com/sinkhub/sinkhub/connectors"
 	"github.com/sinkhub/sinkhub/connectors/format"
+	"github.com/sinkhub/sinkhub/connectors/format/emit"
 	"github.com/sinkhub/sinkhub/connectors/format/internal/message"
 )
 
@@ -137,6 +138,7 @@ func connectorOf(source []format.Field) string {
 func (r *Reader) position(source []format.Field) format.Position {
 	at := format.Position{Number: "0", Interleaved: r.connector == postgres}
 	at.Snapshot = !slices.Contains([]string{"", "false", "incremental"}, message.Get(source, "snapshot").String())
+	at.Steady = message.Text(source, "version") == emit.LogName
 	at.Time, _ = message.Integer(message.Get(source, "ts_ms"))
 	switch r.connector {
 	case mysql:

@@ -22,6 +22,9 @@ type Schema struct {
 	Parameters map[string]string `json:"parameters"`
 	Fields     []Schema          `json:"fields"`
 	Items      *Schema           `json:"items"`
+	// Only a writer looks at the rest.
+	Optional bool `json:"-"`
+	Version  int  `json:"-"`
 }
 
 // Layout is a table's columns and how to read each. Make one for each schema and keep it.

@@ -1,4 +1,4 @@
-// Package dts reads the Avro records of Alibaba Cloud's Data Transmission Service.
+// Package dts reads and writes the Avro records of Alibaba Cloud's Data Transmission Service.
 package dts
 
 import (

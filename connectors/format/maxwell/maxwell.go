@@ -1,4 +1,4 @@
-// Package maxwell reads the JSON messages of Maxwell's daemon.
+// Package maxwell reads and writes the JSON messages of Maxwell's daemon.
 package maxwell
 
 import (
