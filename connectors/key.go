@@ -5,6 +5,9 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 var keySeed = maphash.MakeSeed()
@@ -106,4 +109,28 @@ func (t *Table) SameKey(a, b *Row) bool {
 		}
 	}
 	return true
+}
+
+// KeyText spells a key's value so that equal numbers are alike.
+func KeyText(v Value) string {
+	if v.Kind == Decimal {
+		return trimFraction(v.Text)
+	}
+	return v.String()
+}
+
+// LooseText is KeyText under which texts that a collation may take as one are alike too. Published changes
+// are placed by it, so it must not change.
+func LooseText(v Value) string {
+	if v.Kind != Text {
+		return KeyText(v)
+	}
+	return strings.ReplaceAll(strings.Map(baseLetter, norm.NFKD.String(strings.TrimRight(v.Text, " "))), "ß", "ss")
+}
+
+func baseLetter(r rune) rune {
+	if unicode.Is(unicode.Mn, r) {
+		return -1
+	}
+	return unicode.ToLower(r)
 }

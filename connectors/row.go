@@ -31,7 +31,9 @@ type Header struct {
 type Record struct {
 	Stream    *Stream
 	Partition int32
-	Offset    int64
+	// Spread, unless it is 0, places a record that is produced: in partition Spread-1, modulo their number.
+	Spread uint32
+	Offset int64
 	// Time is the record's timestamp in Unix milliseconds.
 	Time int64
 	// Version is positive and rises with each record of a partition. It follows Time, so it also

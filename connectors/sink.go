@@ -155,6 +155,8 @@ type Env struct {
 	Positions []string
 	// Changes says that the source is a stream of inserts, updates and deletes.
 	Changes bool
+	// Live says that the hub itself follows the source's log.
+	Live bool
 	// Scans says that the source is a Scanner, whose tables may have keys.
 	Scans bool
 	// Includes says whether the definition selects a table, and Zone is that of the source's times that name none.

@@ -47,6 +47,9 @@ type Table struct {
 	Moves bool
 	// WantsBefore asks for Row.Change and Row.Before. Such a table's rows are never folded.
 	WantsBefore bool
+	// Publishes says that an open table with no key, which WantsBefore, passes each change on under its source's
+	// key. A change of key is a delete and then an insert, and a delete's Cells are its former values.
+	Publishes bool
 	// Logs says that the sink appends each change and orders them by SequenceColumn. It stores every
 	// row that passes conversion.
 	Logs bool

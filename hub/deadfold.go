@@ -7,9 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/sinkhub/sinkhub/connectors"
 )
@@ -21,24 +18,26 @@ func keyOfCells(table *connectors.Table, cells []connectors.Value) rowKey {
 	exact, loose := table.Name, table.Name
 	for _, column := range table.Key {
 		cell := (&connectors.Row{Cells: cells}).Cell(column)
-		text := string(cell.AppendText(nil))
-		if cell.Kind == connectors.Decimal && strings.Contains(text, ".") {
-			text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
-		}
+		text := connectors.KeyText(cell)
 		exact += " " + table.Columns[column].Name + "=" + strconv.Quote(text)
 		if cell.Kind == connectors.Text && table.LooseKey {
-			text = strings.ReplaceAll(strings.Map(baseLetter, norm.NFKD.String(strings.TrimRight(text, " "))), "ß", "ss")
+			text = connectors.LooseText(cell)
 		}
 		loose += "\x00" + text
 	}
 	return rowKey{exact, loose}
 }
 
-func baseLetter(r rune) rune {
-	if unicode.Is(unicode.Mn, r) {
-		return -1
+// keyedAs is a published row's table as its subscribers have it.
+func keyedAs(table *connectors.Table, row *connectors.Row) *connectors.Table {
+	if !table.Publishes {
+		return table
 	}
-	return unicode.ToLower(r)
+	keyed := &connectors.Table{Name: table.Name + " " + row.Change.Source.Name(), Columns: table.Columns, Open: true}
+	for _, name := range row.Change.Source.Key {
+		keyed.Key = append(keyed.Key, table.Find(name))
+	}
+	return keyed
 }
 
 // change is a converted row: a letter's, or one that was delivered.
@@ -53,7 +52,10 @@ type change struct {
 func changesOf(batch *connectors.Batch) []*change {
 	changes := make([]*change, len(batch.Rows))
 	for i, row := range batch.Rows {
-		if changes[i] = (&change{Row: row, table: batch.Table, key: keyOfCells(batch.Table, row.Cells)}); row.Op == connectors.Move {
+		if changes[i] = (&change{Row: row, table: batch.Table, key: keyOfCells(keyedAs(batch.Table, &row), row.Cells)}); batch.Table.Publishes && len(row.Change.Source.Key) == 0 {
+			changes[i].key.exact += " " + row.Origin() // each is a row of its own
+			changes[i].key.loose = changes[i].key.exact
+		} else if row.Op == connectors.Move {
 			changes[i].former = keyOfCells(batch.Table, row.Before)
 		}
 	}
@@ -181,7 +183,7 @@ func (h *keyHistory) fold(letters []*replaying, truncates []*change) (debts []*o
 		debt := byKey[c.key.exact]
 		if c.key.exact == "" { // a truncate
 			for _, debt := range byKey {
-				if last := debt.last(); last != nil && last.table.Name == c.table.Name {
+				if last := debt.last(); last != nil && last.table.Name == c.table.Name && (!last.table.Publishes || last.Change.Source.Name() == c.Change.Source.Name()) {
 					*debt = owed{}
 				}
 			}
@@ -273,7 +275,7 @@ func layOver(table *connectors.Table, layers []*change) connectors.Row {
 		row.Before, row.Change = first.Before, first.Change // the target has had none of them
 	}
 	if row.Cells = nil; row.Before != nil {
-		row.Before = lay(nil, layers[0].table, row.Before)
+		row.Before = lay(nil, layers[len(layers)-1].table, row.Before)
 	}
 	for _, layer := range layers {
 		row.Cells, row.Partial = lay(row.Cells, layer.table, layer.Cells), row.Partial && layer.Partial

@@ -298,8 +298,10 @@ func (r *replay) gather(ctx context.Context, records []connectors.Record) error 
 			return in.Change == nil || in.Change.Action.IsRow()
 		}
 		if to, err := r.target.routes.plan(in.Change.Source); err == nil && to.included && r.connector.definition.Source.Mapping.Truncates != "skip" {
+			emptied, _ := r.target.mapper.Published(in.Change.Source)
 			r.truncates = append(r.truncates, &change{
-				Row: connectors.Row{Op: connectors.Delete, Record: new(detach(&records[id.record])), Index: id.index}, table: &connectors.Table{Name: to.name},
+				Row:   connectors.Row{Op: connectors.Delete, Record: new(detach(&records[id.record])), Index: id.index, Change: &connectors.Change{Source: emptied}},
+				table: &connectors.Table{Name: to.name},
 			})
 		}
 		return false

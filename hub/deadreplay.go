@@ -231,7 +231,9 @@ func (r *replay) convert(ctx context.Context) error {
 }
 
 // appends reports whether a late row is harmless to a table.
-func appends(table *connectors.Table) bool { return len(table.Key) == 0 || table.Logs }
+func appends(table *connectors.Table) bool {
+	return len(table.Key) == 0 && !table.Publishes || table.Logs
+}
 
 // opener returns the first half of an update whose second half is the letter, if the topic still has it.
 func (r *replay) opener(ctx context.Context, l *replaying) *connectors.Record {

@@ -108,7 +108,8 @@ func (h *Hub) env(d *definition.Definition) connectors.Env {
 	if d.Source.Live == nil {
 		return env
 	}
-	env.WholeRows = d.Source.Mapping.Filters() || d.Steps != nil
+	env.Live = true
+	env.WholeRows = d.Publishing().WholeRows || d.Source.Mapping.Filters() || d.Steps != nil
 	if d.Paired() {
 		env.TwoWay, env.WholeRows, env.Conflicts, env.KeepsSchema = true, true, d.TwoWay.Conflicts, d.KeepsSchema()
 	}

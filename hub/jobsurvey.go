@@ -197,7 +197,7 @@ func (p *part) fitTarget(planned *planTable, table *connectors.Table, sources []
 		}
 		// A topic has a key, and keeps every record all the same.
 		keyed := len(binding.Table.Key) > 0 && !table.Raw
-		planned.Repeatable = planned.Repeatable && (keyed || table.Ephemeral)
+		planned.Repeatable = planned.Repeatable && (keyed || table.Ephemeral || table.Publishes || p.definition.IsCopy() && len(binding.Table.Key) > 0)
 		// Files may hold a key more than once, and the last must win.
 		planned.Serial = keyed && !p.definition.Source.Scans
 	}

@@ -54,6 +54,9 @@ func (c *converter) route(ctx context.Context, id rowID, in *format.Row) (*lane,
 		}
 		return c.lane(ctx, t.definition.Sink.Target, nil, sample{in, record})
 	}
+	if !in.Change.Action.IsRow() && t.definition.Publishing().On {
+		return nil, c.announce(ctx, id, in.Change)
+	}
 	if done, err := c.meetPairsSchema(ctx, id, in.Change); done {
 		return nil, err
 	}

@@ -34,7 +34,11 @@ func (c *connector) renewAll(ctx context.Context, order map[string]captured.Due,
 	defer to.close()
 	lease, renewed := c.newLease(share.Epoch, share.Confirm), map[string]bool{}
 	for _, table := range tables {
-		if planned, err := to.routes.plan(table); err == nil && order[table.Name()] == captured.Anew && !renewed[planned.name] {
+		if order[table.Name()] == captured.Anew && c.definition.Publishing().On {
+			if err := c.announceCopy(ctx, to, table, lease); err != nil {
+				return err
+			}
+		} else if planned, err := to.routes.plan(table); err == nil && order[table.Name()] == captured.Anew && !renewed[planned.name] {
 			if err := to.renew(ctx, planned.name, table, lease); err != nil {
 				return opaque(err)
 			}

@@ -51,6 +51,8 @@ type destination struct {
 	included bool
 	// shardColumn and shard are the name and value of the table's shard key, if it has one.
 	shardColumn, shard string
+	// published is the table's name in a topic that keeps its tables apart.
+	published string
 }
 
 func newRoutes(d *definition.Definition) *routes {
@@ -109,7 +111,11 @@ func (r *routes) plan(source *connectors.SourceTable) (destination, error) {
 	if d := r.definition; d.WritesTopic() != "" && d.Source.Topic != nil && (name == d.Source.Topic.Topic || name == definition.DeadTopic(d.Name)) {
 		return destination{}, connectors.Refuse(connectors.Conflict, "its table would go to %s, which is this connector's own topic", name)
 	}
-	return destination{name, true, place.ShardColumn, place.Shard}, nil
+	to := destination{name: name, included: true, shardColumn: place.ShardColumn, shard: place.Shard}
+	if r.definition.Publishing().Shared {
+		to.published = place.Table.Name()
+	}
+	return to, nil
 }
 
 // rival returns the other table that has a target, if one has.
@@ -160,12 +166,14 @@ func (r *routes) mayShare(source *connectors.SourceTable, claim route, to destin
 		owner.Target = ""
 		twin, taken = owner, theirs == to
 	}
-	if taken && twin != claim {
+	if taken && twin != claim && to.shardColumn == "" {
+		return fmt.Errorf("tables %s and %s would both be published as %s; merge them with a shard_key", twin.source().FullName(), source.FullName(), to.published)
+	} else if taken && twin != claim {
 		return fmt.Errorf("tables %s and %s would both go to %s with the %s %s; give their shard_key a value that tells them apart",
 			twin.source().FullName(), source.FullName(), to.name, to.shardColumn, connectors.Quote(to.shard))
 	}
 	other := r.rival(source, to.name)
-	if other == nil {
+	if other == nil || to.published != "" {
 		return nil
 	}
 	switch theirs, _ := r.plan(other); {
@@ -187,7 +195,7 @@ func (r *routes) claim(ctx context.Context, source *connectors.SourceTable, clai
 	}
 	if err := r.mayShare(source, claim, to); err != nil {
 		return hopeless(err)
-	} else if to.shardColumn != "" {
+	} else if to.shardColumn != "" || to.published != "" && !r.definition.Source.Mapping.Merges(source) {
 		r.shards[to] = claim
 	}
 	key := strings.ToLower(to.name)

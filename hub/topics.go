@@ -30,7 +30,7 @@ func (t topics) Produce(ctx context.Context, topic string, records []connectors.
 }
 
 func toMessage(r *connectors.Record) subscription.Record {
-	message := subscription.Record{Key: r.Key, Value: r.Value, Time: r.Time}
+	message := subscription.Record{Key: r.Key, Value: r.Value, Time: r.Time, Spread: r.Spread}
 	for _, header := range r.Headers {
 		message.Headers = append(message.Headers, subscription.Header(header))
 	}

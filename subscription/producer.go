@@ -59,9 +59,30 @@ func (c *Cluster) openProducer(p *producer, topic string) error {
 	config.Producer.Retry.Max = 10
 	config.Producer.Retry.BackoffFunc = func(retries, _ int) time.Duration { return min(25*time.Millisecond<<retries, time.Second) }
 	config.Producer.MaxMessageBytes = p.maxBytes
-	config.Producer.Partitioner = sarama.NewMurmur2Partitioner
+	config.Producer.Partitioner = func(topic string) sarama.Partitioner { return spreader{sarama.NewMurmur2Partitioner(topic)} }
 	p.client, err = sarama.NewSyncProducer(c.config.Brokers, config)
 	return err
+}
+
+// sending goes with a message through the client.
+type sending struct {
+	index  int
+	spread uint32
+}
+
+// spreader places a message by its record's Spread, or else by its key as Java's client does.
+type spreader struct{ sarama.Partitioner }
+
+func (s spreader) Partition(message *sarama.ProducerMessage, partitions int32) (int32, error) {
+	if spread := message.Metadata.(sending).spread; spread > 0 {
+		return int32((spread - 1) % uint32(partitions)), nil
+	}
+	return s.Partitioner.Partition(message, partitions)
+}
+
+// MessageRequiresConsistency keeps a placed message from another partition while its own has no leader.
+func (spreader) MessageRequiresConsistency(message *sarama.ProducerMessage) bool {
+	return message.Key != nil || message.Metadata.(sending).spread > 0
 }
 
 // Produce stores records in order and waits for every replica. If any fails, it returns an outcome
@@ -129,7 +150,7 @@ func (c *Cluster) produce(ctx context.Context, topic string, records []Record) [
 	messages := make([]*sarama.ProducerMessage, 0, len(records))
 	for i := range records {
 		message := records[i].message(topic)
-		message.Metadata = i
+		message.Metadata = sending{i, records[i].Spread}
 		switch size := message.ByteSize(2) + batchOverhead; {
 		case size > p.maxBytes:
 			fail(i, fmt.Errorf("%w: it takes %d bytes and max.message.bytes of %s is %d", ErrUnfit, size, topic, p.maxBytes))
@@ -152,7 +173,7 @@ func (c *Cluster) produce(ctx context.Context, topic string, records []Record) [
 	}
 	if failures, ok := errors.AsType[sarama.ProducerErrors](err); ok {
 		for _, failure := range failures {
-			fail(failure.Msg.Metadata.(int), topicError(topic, failure.Err))
+			fail(failure.Msg.Metadata.(sending).index, topicError(topic, failure.Err))
 		}
 	} else if err != nil {
 		failAll(err)

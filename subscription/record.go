@@ -22,7 +22,9 @@ type Header struct {
 // Record is one message of a topic.
 type Record struct {
 	Partition int32
-	Offset    int64
+	// Spread, unless it is 0, places a record that is produced: in partition Spread-1, modulo their number.
+	Spread uint32
+	Offset int64
 	// Time is in Unix milliseconds.
 	Time int64
 	// Version rises with each record of a partition and follows Time; see NextVersion.

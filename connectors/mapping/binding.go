@@ -126,7 +126,7 @@ func (m *Mapper) declare(described *connectors.Table, source *connectors.SourceT
 		table.Columns, table.Key = keyed.Columns, keyed.Key
 	}
 	table.Columns = slices.Clone(table.Columns)
-	if passes := table.Raw && !m.reshapes() && !m.source.Filters(); m.changes && len(table.Key) == 0 && !passes {
+	if passes := table.Raw && !m.reshapes() && !m.source.Filters(); m.changes && len(table.Key) == 0 && !passes && !table.Publishes {
 		table.Columns = append(table.Columns, connectors.ChangeColumns()...)
 	}
 	for _, declared := range m.sink.DeclaredColumns() {

@@ -22,7 +22,7 @@ type Mapped struct {
 // Map filters and converts a decoded row into out.
 func (b *Binding) Map(in *format.Row, record *connectors.Record, index int32, out *Mapped) (err *connectors.RowError) {
 	out.Rows, out.Wanted, out.DroppedNull = nil, nil, false
-	v := b.mapper.viewOfRow(in)
+	v, change := b.mapper.viewOfRow(in), in.Change
 	if in, err = b.mapper.shaper.shape(in, record); in == nil || err != nil {
 		return err
 	}
@@ -48,6 +48,9 @@ func (b *Binding) Map(in *format.Row, record *connectors.Record, index int32, ou
 	out.Rows = out.storage[:1]
 	if b.Table.WantsBefore && in.Change != nil {
 		b.tell(in, row)
+	}
+	if b.Table.Publishes {
+		return b.publish(v, change.Source, out)
 	}
 	if in.Op == connectors.Delete || in.Change == nil || len(in.Change.Before) == 0 || !b.keyMayChange(in) {
 		return nil
@@ -84,6 +87,10 @@ func (b *Binding) Map(in *format.Row, record *connectors.Record, index int32, ou
 func (b *Binding) suits(in *format.Row) *connectors.RowError {
 	table, m := b.Table, b.mapper
 	switch {
+	case table.Publishes && in.Change == nil:
+		return connectors.Refuse(connectors.MissingValue, "the record names no table")
+	case table.Publishes:
+		return nil
 	case len(table.Key) > 0 || table.Raw || b.logsOps:
 	case in.Change != nil && in.Change.Action != format.Insert:
 		return connectors.Refuse(connectors.Refused, "%s has no key, so it cannot take this %s; give it one, or add the columns "+

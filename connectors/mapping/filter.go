@@ -35,7 +35,7 @@ func (v *view) firstRead(fields []format.Field, is func(connectors.Kind) bool) s
 
 // filter returns the row to write, or nil. An update out of the filter becomes a delete, and one into it an insert.
 func (b *Binding) filter(v *view, in *format.Row, record *connectors.Record) (*format.Row, *connectors.RowError) {
-	keyed := len(b.Table.Key) > 0 && !b.Table.Raw
+	keyed := b.keyed(in)
 	if len(v.filters) == 0 || in.KeyOnly {
 		return in, nil
 	} else if in.Op == connectors.Delete && keyed {
@@ -66,7 +66,7 @@ func (b *Binding) filter(v *view, in *format.Row, record *connectors.Record) (*f
 	case keep:
 		return in, nil
 	// A table that logs its changes is given a deleted row's values, but only if it is sure to have had them.
-	case keyed && !absent, b.logsOps && was == inside:
+	case keyed && !absent, (b.logsOps || b.Table.Publishes) && was == inside:
 		return b.deleteOfFormer(in, v), nil
 	case b.logsOps && was == unsure && len(in.Change.Source.Key) > 0:
 		gone := b.deleteOfFormer(in, v)

@@ -226,3 +226,9 @@ func (s *TableSettings) projects() bool {
 		return len(r.Columns)+len(r.Drop)+len(r.Rename) > 0 || r.ShardKey != nil
 	})
 }
+
+// KeepsName reports whether a table is delivered under its own name.
+func (s *TableSettings) KeepsName(source *connectors.SourceTable) bool {
+	rules, _ := s.rulesFor(source)
+	return rules.as == ""
+}

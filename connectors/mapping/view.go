@@ -16,6 +16,8 @@ type view struct {
 	tableRules
 	// table has the delivered columns and key.
 	table *connectors.SourceTable
+	// published is made when it is first needed.
+	published *connectors.SourceTable
 	// filters has the source's own, and the table's.
 	filters []Expression
 	// shardField is the shard key, if there is one.

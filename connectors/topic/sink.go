@@ -11,6 +11,7 @@ import (
 
 	"github.com/sinkhub/sinkhub/connectors"
 	"github.com/sinkhub/sinkhub/connectors/format"
+	"github.com/sinkhub/sinkhub/connectors/format/registry"
 	"github.com/sinkhub/sinkhub/connectors/mapping"
 )
 
@@ -27,6 +28,11 @@ type Settings struct {
 	Topic      string   `yaml:"topic" example:"copy" required:"true" target:"true" help:"The topic to write to. It is created if it is missing."`
 	Partitions int      `yaml:"partitions" default:"1" min:"1" max:"1000" help:"How many partitions the topic gets if this sink creates it."`
 	Key        []string `yaml:"key" help:"The fields that make each message's key: one field as its text, several as a JSON object. By default a record keeps its key."`
+
+	Format     string             `yaml:"format" enum:"json,canal-json,debezium-json,maxwell-json,dts-avro,debezium-avro" help:"Publishes each change of a database or a change stream in this format. json is the row with its table, _op and _sequence, and is the default for a live source."`
+	OmitSchema bool               `yaml:"omit_schema" default:"false" help:"Leaves the schema out of debezium-json. A reader must then know which values are times, decimals and bytes."`
+	Registry   *registry.Settings `yaml:"registry" help:"The schema registry, for debezium-avro."`
+	DDLTopic   string             `yaml:"ddl_topic" help:"A topic for changes of schema. By default they go with the rows, and Debezium's to NAME.ddl."`
 }
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
@@ -46,12 +52,28 @@ func (s *Settings) Validate() error {
 	if err := format.CheckColumns(s.Key); err != nil && len(s.Key) > 0 {
 		return fmt.Errorf("key: %w", err)
 	}
-	return nil
+	switch {
+	case s.Format != "" && len(s.Key) > 0:
+		return errors.New("with a format, each message has its table's key; remove key")
+	case s.OmitSchema && s.Format != "debezium-json":
+		return errors.New("omit_schema is for format debezium-json")
+	case (s.Registry != nil) != (s.Format == "debezium-avro"):
+		return errors.New("registry: {url: …} and format debezium-avro go together")
+	case s.DDLTopic == "":
+		return nil
+	case s.Format == "":
+		return errors.New("ddl_topic needs a format")
+	}
+	return checkName(s.DDLTopic)
 }
 
 // Open implements connectors.SinkSettings.
 func (s *Settings) Open(env connectors.Env) (connectors.Sink, error) {
-	return &sink{Settings: *s, topics: env.Topics, exists: map[string]bool{}}, s.Validate()
+	to := &sink{Settings: *s, topics: env.Topics, exists: map[string]bool{}}
+	if err := s.Validate(); err != nil || !s.Publishing(env.Live).On {
+		return to, err
+	}
+	return newPublisher(to, env)
 }
 
 type sink struct {
@@ -87,9 +109,12 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 		}
 		records[i] = record
 	}
-	name := batch.Table.Name
+	return s.produce(ctx, batch.Table.Name, s.Partitions, records)
+}
+
+func (s *sink) produce(ctx context.Context, name string, partitions int, records []connectors.Record) error {
 	if !s.exists[name] {
-		if err := s.topics.Ensure(name, max(s.Partitions, 1)); err != nil {
+		if err := s.topics.Ensure(name, max(partitions, 1)); err != nil {
 			return err
 		}
 	}
@@ -113,6 +138,10 @@ func withOrigin(row *connectors.Row) []connectors.Header {
 			headers = append(headers, header)
 		}
 	}
+	return appendOrigin(headers, row)
+}
+
+func appendOrigin(headers []connectors.Header, row *connectors.Row) []connectors.Header {
 	return append(headers, connectors.Header{Key: originHeader, Value: []byte(row.Origin())}, connectors.Header{Key: versionHeader, Value: row.AppendVersion(nil)})
 }
 
@@ -137,4 +166,9 @@ func messageKey(table *connectors.Table, row *connectors.Row) []byte {
 func (s *sink) Close() error { return nil }
 
 // Confine implements connectors.Confiner.
-func (*Settings) Confine() error { return nil }
+func (s *Settings) Confine() error {
+	if s.Registry != nil {
+		return s.Registry.Confine()
+	}
+	return nil
+}

@@ -193,6 +193,11 @@ func (d *decoder) definition(node *yaml.Node, catalog connectors.Catalog) *Defin
 	if topic := out.Source.Topic; len(d.problems) == 0 && topic != nil && (topic.Topic == out.WritesTopic() || topic.Topic == DeadTopic(out.Name)) {
 		d.problem(top.Source, "the connector would read topic %s, which it writes itself", topic.Topic)
 	}
+	if publishing := out.Publishing(); len(d.problems) == 0 && publishing.On && !out.Source.NamesTables() {
+		d.problem(top.Sink, "sink: format is for the changes of tables, which only a database or a change format gives")
+	} else if aside := publishing.Aside; aside == DeadTopic(out.Name) || aside != "" && (aside == ChangesTopic(out.Name) || out.Source.Topic != nil && aside == out.Source.Topic.Topic) {
+		d.problem(top.Sink, "sink: %s is this connector's own topic", aside)
+	}
 	if len(d.problems) == 0 && out.Sink.Mapping.Create && len(out.Sink.Mapping.Columns) == 0 && !out.Source.NamesTables() {
 		d.problem(top.Sink, "sink: create needs columns, each with its type")
 	}
@@ -223,6 +228,14 @@ func (d *Definition) WritesTopic() string {
 		return d.Sink.Target
 	}
 	return ""
+}
+
+// Publishing says how the sink gives changes to subscribers, if it does.
+func (d *Definition) Publishing() connectors.Publishing {
+	if publisher, is := d.Sink.Settings.(connectors.Publisher); is {
+		return publisher.Publishing(d.Source.Live != nil)
+	}
+	return connectors.Publishing{}
 }
 
 // kind reads a section's type, and returns its index among the names or -1.
