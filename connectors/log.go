@@ -146,3 +146,18 @@ type LogStanding struct {
 // In a two-way pair each sink begins its transactions with a mark, and each log passes over those that
 // begin so. On MySQL it is a change to this table, and on PostgreSQL a logical message with this prefix.
 const WriterMark = "_sinkhub_marks"
+
+// Keeper is a Log whose Begin makes something that the server keeps its log for, such as a slot.
+type Keeper interface {
+	// Keeps does not connect.
+	Keeps() Kept
+}
+
+// Kept is what a log has made at a server. It has no secret in it.
+type Kept struct {
+	// Server is the address and database, and What names the things.
+	Server string `json:"server"`
+	What   string `json:"what"`
+	// Drop has the statements that remove them.
+	Drop string `json:"drop"`
+}

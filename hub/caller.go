@@ -57,6 +57,9 @@ func (h *Hub) mayDefine(ctx context.Context, d *definition.Definition) error {
 	caller, holder, user := CallerOf(ctx), h.holderOf(d.Name), confinedTo(d)
 	switch {
 	case caller.Admin && user == "" && holder == "":
+		if d.Source.Live != nil {
+			return h.mayReach(d)
+		}
 		return nil
 	case user == "" || holder != "" && holder != user || !caller.Admin && user != caller.Name:
 		return fmt.Errorf("%w: the name %s is someone else's", ErrForbidden, d.Name)
@@ -82,7 +85,9 @@ func (h *Hub) mayDefine(ctx context.Context, d *definition.Definition) error {
 
 // mayReach says whether a definition's owner has the topic that it reads.
 func (h *Hub) mayReach(d *definition.Definition) error {
-	if d.Confinement == nil || d.Source.Topic == nil {
+	if d.Source.Live != nil && !d.IsCopy() {
+		return h.mayCapture(context.Background(), d)
+	} else if d.Confinement == nil || d.Source.Topic == nil {
 		return nil
 	}
 	return h.checkOwns(d.Confinement.User, d.Source.Topic.Topic)

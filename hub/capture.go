@@ -71,8 +71,11 @@ func (h *Hub) openLogs(d *definition.Definition) (logs []connectors.Log, closeAl
 }
 
 // ensureChangesTopic returns the most bytes that one of its records may have.
-func (c *connector) ensureChangesTopic() (largest int, err error) {
+func (c *connector) ensureChangesTopic(ctx context.Context) (largest int, err error) {
 	name := c.subscription.Topic
+	if err := c.takeChangesTopic(ctx); err != nil {
+		return 0, err
+	}
 	if err := ensureRoomy(func(configs map[string]string) error {
 		configs["cleanup.policy"] = "delete"
 		return c.hub.cluster.EnsureTopic(name, 1, configs)
@@ -131,7 +134,7 @@ func (c *connector) capture(lock *subscription.Claim) (err error) {
 		to := &receiver{scribe: s, log: log.Name(), reached: from.From, repeats: from, encoders: map[logTable]*tableEncoder{}}
 		run(func() error { return s.follow(log, to) })
 	}
-	began := time.Now()
+	began, noted := time.Now(), false
 	run(s.keepOrdering)
 	run(func() error {
 		return s.write(saveEvery, func(mark captureMark) {
@@ -140,6 +143,7 @@ func (c *connector) capture(lock *subscription.Claim) (err error) {
 			}
 			if time.Since(began) > steadyAfter {
 				c.live.capturing.passed(writing)
+				noted = noted || c.live.store.noteKept(ctx, true, logs...) == nil
 				s.mu.Lock()
 				defer s.mu.Unlock()
 				clear(s.Lost) // as when only the url was wrong
@@ -157,7 +161,7 @@ func (s *scribe) open() (err error) {
 	store := s.live.store
 	if err := s.hub.mayReach(s.definition); err != nil {
 		return sourceError(err)
-	} else if s.largest, err = s.ensureChangesTopic(); err != nil {
+	} else if s.largest, err = s.ensureChangesTopic(s.ctx); err != nil {
 		return err
 	} else if s.book, err = s.readBook(s.ctx); err != nil {
 		return err

@@ -52,7 +52,7 @@ func (s *scribe) prepare(logs []connectors.Log) error {
 		tables := lists[i]
 		switch _, begun := s.Logs[log.Name()]; {
 		case s.Lost[log.Name()] != "" && restarts:
-			err = s.begin(log, tables, captured.Anew)
+			err = s.begin(log, tables, request.Due)
 		case begun:
 			s.reselect(log, tables)
 		case first && !s.definition.Source.Live.CopiesFirst:
@@ -83,6 +83,9 @@ func findingText(log connectors.Log, finding connectors.Finding) string {
 // begin starts a log at its present end. The tables were listed before, so the log gives any that came later.
 func (s *scribe) begin(log connectors.Log, tables []connectors.LoggedTable, due captured.Due) error {
 	if err := s.lock.Confirm(s.ctx); err != nil {
+		return err
+	}
+	if err := s.live.store.noteKept(s.ctx, false, log); err != nil {
 		return err
 	}
 	from, err := log.Begin(s.ctx)

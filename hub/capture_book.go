@@ -19,7 +19,11 @@ type captureStore struct {
 }
 
 func (h *Hub) captureStore(connector string) captureStore {
-	return captureStore{h.cluster.State(), "capture/" + connector + "/"}
+	return newCaptureStore(h.cluster.State(), connector)
+}
+
+func newCaptureStore(state *subscription.State, connector string) captureStore {
+	return captureStore{state, "capture/" + connector + "/"}
 }
 
 func (s captureStore) hubKey() string              { return s.prefix + "hub" }

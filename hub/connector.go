@@ -65,6 +65,7 @@ func newConnector(h *Hub, d *definition.Definition) *connector {
 		c.health.awaited = c.job.store.Group.Awaited
 	}
 	if d.Source.Live != nil && !d.IsCopy() {
+		c.subscription.Remedy = recopyRemedy(d.Name)
 		c.live = &live{store: h.captureStore(d.Name), capturing: &health{logger: c.logger, secrets: d.Secrets}, copying: &health{logger: c.logger, secrets: d.Secrets}}
 	}
 	return c
@@ -97,6 +98,11 @@ func (c *connector) persist(ctx context.Context) error {
 
 func (c *connector) attempt(ctx context.Context) (err error) {
 	defer c.contain(&err)
+	if err := c.hub.cluster.State().Sync(ctx, superviseEvery); err != nil {
+		return err
+	} else if err := c.hub.checkStaysLive(c.definition); err != nil {
+		return hopeless(err)
+	}
 	if c.subscription != nil {
 		// Subscribing comes before the target, so that an outage does not move a start of "latest".
 		if err := c.subscribe(ctx); err != nil {
@@ -140,7 +146,7 @@ func (c *connector) contain(err *error) {
 func (c *connector) subscribe(ctx context.Context) error {
 	err := c.hub.mayReach(c.definition)
 	if err == nil && c.live != nil {
-		_, err = c.ensureChangesTopic()
+		_, err = c.ensureChangesTopic(ctx)
 	}
 	if err == nil {
 		err = c.createSubscription(ctx)

@@ -86,7 +86,14 @@ func (a *applier) load(ctx context.Context) (err error) {
 	}
 	if generation := a.subscription.Generation(); generation != a.rounds.Generation {
 		a.rounds.Generation, a.rounds.Next = generation, a.synced()
-		a.rounds.Queue = slices.DeleteFunc(a.rounds.Queue, func(r round) bool { return r.At >= a.synced() })
+		replaced, _, err := subscription.Load[int64](store.state, store.replacedKey())
+		if err != nil {
+			return err
+		}
+		a.rounds.Queue = slices.DeleteFunc(a.rounds.Queue, func(r round) bool { return r.At >= a.synced() || r.At < replaced })
+		if err := a.change(ctx, func(*rounds) {}); err != nil { // for status
+			return err
+		}
 	}
 	a.live.sieve.Store(&sieve{})
 	return errors.Join(a.unsettle(ctx), a.readTables())

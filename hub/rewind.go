@@ -91,6 +91,11 @@ func (h *Hub) move(ctx context.Context, name string, to subscription.Moment, app
 		return Rewind{}, fmt.Errorf("%w: %w", ErrBadRequest, err)
 	}
 	rewind := Rewind{From: move.From, To: move.To, Repeats: "no", Applied: apply}
+	if c.isLive() {
+		if rewind.Effect, err = c.judgeLiveMove(ctx, move); err != nil {
+			return Rewind{}, err
+		}
+	}
 	for partition, from := range move.From {
 		rewind.Repeated += max(from-move.To[partition], 0)
 		rewind.Skipped += max(move.To[partition]-from, 0)

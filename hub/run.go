@@ -23,6 +23,8 @@ type Summary struct {
 	Error string `json:"error,omitempty"`
 	// Run is a job's. Its totals, which are also the summary's, include what was copied before it was resumed.
 	Run *Run `json:"run,omitempty"`
+	// Kept tells of what a live connector's source keeps for its next run.
+	Kept []string `json:"kept,omitempty"`
 }
 
 // Run delivers until each connector has caught up with its source's end as it stood when the
@@ -48,6 +50,9 @@ func (h *Hub) Run(ctx context.Context, patience time.Duration) []Summary {
 			summaries[i] = Summary{Name: c.definition.Name, Totals: c.progress.snapshot().totals}
 			if err != nil {
 				summaries[i].Error = c.definition.Secrets.Redact(err.Error())
+			}
+			if c.isLive() {
+				summaries[i].Kept = h.captureStore(c.definition.Name).leftovers(nil)
 			}
 			if c.job != nil && c.job.run.ID != "" {
 				c.leaveRun(ctx, summaries[i].Error)

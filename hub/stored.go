@@ -144,6 +144,9 @@ func (h *Hub) apply(ctx context.Context, request ApplyRequest, from *Translation
 		if errors.Is(err, ErrBadRequest) {
 			return nil, err
 		}
+		if err := h.checkStaysLive(d); err != nil {
+			return nil, err
+		}
 		results[i] = Applied{Name: d.Name, Change: "created", Diff: udiff.Unified("stored", "new", "", d.Masked)}
 		if c := h.lookUp(d.Name); exists && c != nil {
 			if err := h.mayUse(ctx, c); err != nil {
@@ -183,6 +186,10 @@ func compare(c *connector, stored storedDefinition, d *definition.Definition) Ap
 		result.Change = "unchanged"
 	case before.Source.Topic != nil && d.Source.Topic != nil && before.Source.Topic.Topic != d.Source.Topic.Topic:
 		result.Note = "it reads another topic, under a subscription of its own; its progress in " + before.Source.Topic.Topic + " is kept"
+	case before.Source.Live != nil && c.hub.movesSource(d):
+		result.Note = "the source has another address. If that is another server, the first keeps its log for this connector; `sinkhub status` says how to drop that"
+	case before.Source.Live != nil && before.Sink.Target != d.Sink.Target:
+		result.Note = "the new target gets only later changes; `sinkhub recopy` sends it the rest"
 	case before.Sink.Target != d.Sink.Target:
 		result.Note = "the new target gets only records that are not delivered yet; `sinkhub rewind` sends it the rest"
 	case result.Diff == "":
@@ -290,28 +297,36 @@ func (h *Hub) Restart(ctx context.Context, name string) error {
 
 // DeleteRequest removes a connector.
 type DeleteRequest struct {
-	// Purge also forgets its progress, so that a connector of the same name starts afresh.
+	// Purge also forgets its progress, so that a connector of the same name starts afresh. A live one's always goes.
 	Purge bool `json:"purge,omitempty"`
+	// Force deletes a live connector even if what it has made at its source cannot be dropped.
+	Force bool `json:"force,omitempty"`
 }
 
 // Deleted says what was left behind.
 type Deleted struct {
 	Note string `json:"note"`
+	// Left tells of what a source still keeps for the connector, with the statements that drop it.
+	Left []string `json:"left,omitempty"`
 }
 
 // Delete stops a connector and removes its definition. Its dead letters stay, and so does its progress unless purged.
 func (h *Hub) Delete(ctx context.Context, name string, request DeleteRequest) (Deleted, error) {
 	h.editing.Lock()
 	defer h.editing.Unlock()
+	if err := h.cluster.State().Sync(ctx, 0); err != nil {
+		return Deleted{}, err
+	}
 	c, stored, err := h.findStored(ctx, name)
-	if c == nil || err != nil && !request.Purge {
+	if c == nil || err != nil && !request.Purge && !c.isLive() {
 		return Deleted{}, err
 	}
 	switch _, watched := c.anyNode(ctx, func(r report) bool { return r.Watches }); {
-	case err != nil: // only its progress is left
 	case stored.FileDigest != "" && stored.Pause != fileRemoved && watched:
 		return Deleted{}, fmt.Errorf("%w: %s is defined in %s, which the hub watches and would apply again; remove it there first", ErrBadRequest, name, stored.File)
-	default:
+	case c.isLive():
+		return h.deleteLive(ctx, c, request)
+	case err == nil: // or else only its progress is left
 		if err := h.vault.Delete(ctx, definitionPrefix+name); err != nil {
 			return Deleted{}, err
 		}
@@ -322,7 +337,12 @@ func (h *Hub) Delete(ctx context.Context, name string, request DeleteRequest) (D
 	h.audit(ctx, "connector deleted", name, "purge", request.Purge)
 	kept := "its dead letters stay in " + definition.DeadTopic(name)
 	if !request.Purge {
-		return Deleted{"its progress is kept for a connector of the same name, and " + kept}, nil
+		return Deleted{Note: "its progress is kept for a connector of the same name, and " + kept}, nil
 	}
-	return Deleted{"its progress is forgotten, and " + kept}, h.cluster.Forget(ctx, name, "route/"+name+"/", "order/"+name+"/", "awaited/"+name+"/", c.mergeKey(), c.flushKey())
+	return Deleted{Note: "its progress is forgotten, and " + kept}, c.forget(ctx)
+}
+
+func (c *connector) forget(ctx context.Context) error {
+	name := c.definition.Name
+	return c.hub.cluster.Forget(ctx, name, "route/"+name+"/", "order/"+name+"/", "awaited/"+name+"/", c.mergeKey(), c.flushKey(), c.hub.captureStore(name).prefix)
 }

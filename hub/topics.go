@@ -16,6 +16,9 @@ func (t topics) Ensure(topic string, partitions int) error {
 }
 
 func (t topics) Produce(ctx context.Context, topic string, records []connectors.Record) error {
+	if err := CheckProducible(ctx, t.cluster, topic); err != nil {
+		return connectors.TargetFault(err)
+	}
 	messages := make([]subscription.Record, len(records))
 	for i := range records {
 		messages[i] = toMessage(&records[i])

@@ -31,6 +31,9 @@ func connectorOf(topic string) (name string, isDead bool) {
 
 // ownerOf returns "" for a topic that is the admins'.
 func (h *Hub) ownerOf(topic, id string) string {
+	if connector, is := capturerOf(h.cluster.State(), topic); is {
+		return h.holderOf(connector)
+	}
 	owner, _ := sealed[ownership](h, ownerPrefix+topic)
 	if _, isDead := connectorOf(topic); !isDead && owner.TopicID != id {
 		return ""
@@ -66,7 +69,7 @@ func (h *Hub) checkNameIsFree(ctx context.Context, name string) error {
 	if _, err = h.cluster.Topic(definition.DeadTopic(name)); err != nil && !errors.Is(err, subscription.ErrNoTopic) {
 		return err
 	}
-	if err == nil || h.lookUp(name) != nil || slices.ContainsFunc(subscriptions, func(s *subscription.Subscription) bool { return s.Connector == name }) {
+	if _, captures := capturerOf(h.cluster.State(), definition.ChangesTopic(name)); captures || err == nil || h.lookUp(name) != nil || slices.ContainsFunc(subscriptions, func(s *subscription.Subscription) bool { return s.Connector == name }) {
 		return fmt.Errorf("%w: the name %s is someone else's", ErrForbidden, name)
 	}
 	return nil
@@ -87,6 +90,14 @@ var placeholder = regexp.MustCompile(`\{\w+\}`)
 
 // mayCreate keeps a user from making a topic that the hub, or an admin's connector, is going to use.
 func (h *Hub) mayCreate(topic string) error {
+	name, taken := capturerOf(h.cluster.State(), topic)
+	if c := h.lookUp(name); taken || c != nil && c.live != nil && c.subscription.Topic == topic {
+		return fmt.Errorf("%w: the hub makes topic %s itself, for the connector %s", ErrForbidden, topic, name)
+	}
+	return h.checkUnreserved(topic)
+}
+
+func (h *Hub) checkUnreserved(topic string) error {
 	if _, isDead := connectorOf(topic); isDead || strings.HasPrefix(topic, "_") {
 		return fmt.Errorf("%w: only an admin may make a topic whose name starts with _ or ends in .dead", ErrForbidden)
 	}
@@ -135,6 +146,7 @@ func (h *Hub) Chown(ctx context.Context, name string, to Owner) (Owner, error) {
 			return Owner{}, noUser(to.Owner)
 		}
 		connector, isDead := connectorOf(name)
+		capturer, isCaptured := capturerOf(h.cluster.State(), name)
 		switch err := subscription.CheckTopicName(name); {
 		case err != nil:
 			return Owner{}, fmt.Errorf("%w: %w", ErrBadRequest, err)
@@ -142,6 +154,8 @@ func (h *Hub) Chown(ctx context.Context, name string, to Owner) (Owner, error) {
 			return Owner{}, fmt.Errorf("%w: %s holds the hub's or Kafka's own state", ErrBadRequest, name)
 		case isDead && h.lookUp(connector) != nil:
 			return Owner{}, fmt.Errorf("%w: %s goes with the connector %s; delete that first, which keeps its progress", ErrBadRequest, name, connector)
+		case isCaptured:
+			return Owner{}, fmt.Errorf("%w: %s goes with the connector %s", ErrBadRequest, name, capturer)
 		case !isDead:
 			topic, err := h.cluster.Topic(name)
 			if errors.Is(err, subscription.ErrNoTopic) {

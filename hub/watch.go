@@ -99,7 +99,7 @@ func (h *Hub) storeFiles(ctx context.Context, files []string) error {
 			if holder := h.holderOf(d.Name); holder != "" {
 				err = errors.Join(err, fmt.Errorf("%s: the name %s belongs to the user %s", d.Place, d.Name, holder))
 			}
-			defined[d.Name] = d
+			defined[d.Name], err = d, errors.Join(err, h.checkStaysLive(d))
 		}
 		if err != nil {
 			problems[file] = err
@@ -131,6 +131,9 @@ func (h *Hub) storeFiles(ctx context.Context, files []string) error {
 	for name, stored := range changed {
 		if stored.Pause == fileRemoved {
 			h.audit(ctx, "connector paused", name, "cause", fileRemoved)
+			for _, note := range h.captureStore(name).leftovers(nil) {
+				h.logger.Warn(note, "connector", name)
+			}
 		} else {
 			h.audit(ctx, "connector applied", name, "file", stored.File, "revision", stored.Revision)
 		}

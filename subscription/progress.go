@@ -84,7 +84,9 @@ func (s *Subscription) Problem(p *Progress) error {
 	if len(problems) > mostNamed {
 		problems = append(problems[:mostNamed], fmt.Sprintf("and %d more partitions", len(problems)-mostNamed))
 	}
-	if p.OnlyGaps() {
+	if s.Remedy != "" {
+		return fmt.Errorf("%w in topic %s: %s. %s", ErrUndecided, s.Topic, strings.Join(problems, "; "), s.Remedy)
+	} else if p.OnlyGaps() {
 		return fmt.Errorf("%w in topic %s: %s. To give those records up and go on, run `sinkhub skip %s`",
 			ErrUndecided, s.Topic, strings.Join(problems, "; "), s.Connector)
 	}

@@ -16,7 +16,9 @@ type Subscription struct {
 	ID        string
 	Connector string
 	Topic     string
-	cluster   *Cluster
+	// Remedy, if set, is what Problem offers in place of a skip or a rewind.
+	Remedy  string
+	cluster *Cluster
 }
 
 // plan says where a subscription starts. A rewind replaces it in one write, under a new generation,

@@ -101,21 +101,35 @@ func pauseCommand(use, short string, endpoint api.Endpoint[api.None, hub.Status]
 }
 
 func deleteCommand() *cobra.Command {
-	command := &cobra.Command{Use: "delete NAME", Short: "Stop a connector and remove its definition; its progress is kept", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "delete NAME [PATH…]", Short: "Stop a connector and remove its definition; its progress is kept", Args: cobra.MinimumNArgs(1),
+		Long: "Stop a connector and remove its definition. Its progress is kept, unless it follows a change log: then its slot and\n" +
+			"publication, its topic and its progress all go. PATH gives the definition of one that only `run` has used.",
+	}
 	var request hub.DeleteRequest
 	command.Flags().BoolVar(&request.Purge, "purge", false, "also forget its progress")
+	command.Flags().BoolVar(&request.Force, "force", false, "delete a live connector even if its slot cannot be dropped, and print the statements that do it")
 	yes := command.Flags().Bool("yes", false, "do not ask")
-	command.RunE = addClientFlags(command).onHub(func(ctx context.Context, out io.Writer, h api.Client, args []string) error {
-		if request.Purge && !*yes {
-			if err := confirm(ctx, "Delete "+args[0]+" and forget its progress?"); err != nil {
+	onConnector(command, func(ctx context.Context, out io.Writer, h api.Client, name string) error {
+		if !*yes && (request.Purge || atTerminal() && isLive(ctx, h, name)) {
+			if err := confirm(ctx, "Delete "+name+" and forget its progress?"); err != nil {
 				return err
 			}
 		}
-		deleted, err := api.Delete.Call(ctx, h, args[0], request)
-		if err == nil {
-			_, err = fmt.Fprintf(out, "deleted %s; %s\n", args[0], deleted.Note)
+		deleted, err := api.Delete.Call(ctx, h, name, request)
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(out, "deleted %s; %s\n", name, deleted.Note)
+		for _, left := range deleted.Left {
+			fmt.Fprintln(os.Stderr, "warning:", left)
 		}
 		return err
 	})
 	return command
+}
+
+func isLive(ctx context.Context, h api.Client, name string) bool {
+	status, err := api.Status.Call(ctx, h, name, api.None{})
+	return err == nil && status.Topic == definition.ChangesTopic(name)
 }

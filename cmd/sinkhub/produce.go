@@ -15,6 +15,7 @@ import (
 
 	"github.com/sinkhub/sinkhub/connectors"
 	"github.com/sinkhub/sinkhub/connectors/format"
+	"github.com/sinkhub/sinkhub/hub"
 	"github.com/sinkhub/sinkhub/subscription"
 )
 
@@ -44,7 +45,9 @@ func produceCommand() *cobra.Command {
 			name, value, _ := strings.Cut(header, "=")
 			p.headers = append(p.headers, subscription.Header{Key: name, Value: []byte(value)})
 		}
-		if err := cluster.EnsureTopic(p.topic, 1, nil); err != nil {
+		if err := hub.CheckProducible(ctx, cluster, p.topic); err != nil {
+			return err
+		} else if err := cluster.EnsureTopic(p.topic, 1, nil); err != nil {
 			return err
 		}
 		err := p.copy(ctx, input)

@@ -80,9 +80,11 @@ func describeMove(out io.Writer, move hub.Rewind) error {
 	return table.Flush()
 }
 
+func atTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
+
 // confirm asks at a terminal. A script must say --yes.
 func confirm(ctx context.Context, question string) error {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
+	if !atTerminal() {
 		return misuse("nothing was changed; pass --yes to go ahead")
 	}
 	fmt.Fprint(os.Stderr, question+" [y/N] ")

@@ -144,6 +144,9 @@ func printSummaries(out io.Writer, summaries []hub.Summary) error {
 func endOfRun(summaries []hub.Summary) error {
 	var ending error
 	for _, s := range summaries {
+		for _, kept := range s.Kept {
+			fmt.Fprintf(os.Stderr, "%s: %s\n  `sinkhub delete %[1]s PATH` does that too.\n", s.Name, kept)
+		}
 		if s.Error != "" {
 			fmt.Fprintf(os.Stderr, "sinkhub: %s failed: %s\n", s.Name, s.Error)
 			ending = exit{code: exitFailed}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sinkhub/sinkhub/hub"
 	"github.com/sinkhub/sinkhub/hub/vault"
 	"github.com/sinkhub/sinkhub/subscription"
 )
@@ -84,6 +85,8 @@ func (s *Server) topic(ctx context.Context, project, name string) (_ *topic, err
 		return nil, err
 	} else if !s.hub.MayUseTopic(ctx, t.Topic) {
 		return nil, fail(noPermission, "topic %s is not yours", t.Name)
+	} else if err := hub.CheckProducible(ctx, s.cluster, t.Name); err != nil {
+		return nil, fail(noPermission, "%v", err)
 	} else if t.fields, err = load[[]field](s, schemaPrefix, t.Topic, nil); err != nil {
 		return nil, err
 	}
