@@ -1,8 +1,10 @@
 package postgres
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
+	"sync"
 )
 
 // memo is what the catalog had of a table when it was last given. Against a later one, it shows what
@@ -11,6 +13,8 @@ type memo struct {
 	Version int    `json:"v"`
 	OID     uint32 `json:"oid"`
 	Stamp   string `json:"stamp,omitempty"`
+	// Horizon is past the transactions that had ended by then.
+	Horizon uint64 `json:"horizon"`
 	// Owed is what is known to have been missed since.
 	Owed    damage       `json:"owed,omitempty"`
 	Key     []string     `json:"key,omitempty"`
@@ -46,7 +50,7 @@ const (
 )
 
 func newMemo(c *walCatalog, t *walTable) memo {
-	m := memo{Version: memoVersion, OID: t.OID, Stamp: c.stamp(t.relation), Key: t.shape.Key, Spellings: t.spellings, Parts: map[uint32]memoPart{}}
+	m := memo{Version: memoVersion, OID: t.OID, Horizon: c.oldest(), Stamp: c.stamp(t.relation), Key: t.shape.Key, Spellings: t.spellings, Parts: map[uint32]memoPart{}}
 	for _, a := range t.details.attributes {
 		if m.Last = a.Number; !a.Generated {
 			m.Columns = append(m.Columns, memoColumn{a.Number, a.Name, a.Type, a.Xmin})
@@ -63,28 +67,64 @@ func (m *memo) spell() string {
 	return string(text)
 }
 
-// damage compares a table with its memo. isEmpty tells whether a partition has never had a row.
-func (m *memo) damage(c *walCatalog, t *walTable, isEmpty func(*relation) bool) damage {
+// sameBut reports whether two memos differ at most in their horizons.
+func (m *memo) sameBut(other memo) bool {
+	other.Horizon = m.Horizon
+	return m.spell() == other.spell()
+}
+
+// rowProbe asks about a table's rows, where the catalog cannot tell. Without an answer, the worst is assumed.
+type rowProbe struct {
+	ctx     context.Context
+	log     *walLog
+	horizon uint64
+}
+
+func (p rowProbe) holds(query string, argument uint32) (answer bool) {
+	return p.log.read(p.ctx, func(ctx context.Context, s *server) error {
+		if err := s.exec(ctx, "SET LOCAL lock_timeout = 2000"); err != nil {
+			return err
+		}
+		return s.conn.QueryRow(ctx, query, argument).Scan(&answer)
+	}) == nil && answer
+}
+
+func (p rowProbe) mayHaveRows(leaf *relation) bool {
+	return !p.holds("SELECT pg_relation_size($1::oid) = 0", leaf.OID)
+}
+
+// hasOldRow finds a row from before the horizon. VACUUM FULL and CLUSTER keep such rows, and TRUNCATE and ALTER keep none.
+func (p rowProbe) hasOldRow(leaf *relation) bool {
+	return p.holds("SELECT EXISTS (SELECT FROM (SELECT xmin FROM ONLY "+leaf.sql()+" LIMIT 10000) AS x WHERE age(xmin) > age($1::oid::text::xid) AND age($1::oid::text::xid) >= 0)", uint32(p.horizon))
+}
+
+// damage compares a table with its memo.
+func (m *memo) damage(c *walCatalog, t *walTable, rows rowProbe) damage {
 	if m.Stamp != c.stamp(t.relation) || !sameSet(m.Key, t.shape.Key) {
 		return replaced
 	}
-	worst, kept, refiled := m.Owed, 0, false
+	var refiled []*relation
+	worst, kept := m.Owed, 0
 	for _, part := range t.family() {
 		was, known := m.Parts[part.OID]
 		switch {
 		case known && (part == t.relation || was.Attached == part.Attached):
-			kept++
-			refiled = refiled || was.File != part.File
-		case !part.details.BornAttached && slices.ContainsFunc(part.leaves(), func(leaf *relation) bool { return !isEmpty(leaf) }):
+			if kept++; was.File != part.File {
+				refiled = append(refiled, part)
+			}
+		case !part.details.BornAttached && slices.ContainsFunc(part.leaves(), rows.mayHaveRows):
 			worst = max(worst, rewritten)
 		}
 	}
+	remade := sync.OnceValue(func() bool {
+		return slices.ContainsFunc(refiled, func(leaf *relation) bool { return !rows.hasOldRow(leaf) })
+	})
 	// Rows go unlogged with a partition that is detached, dropped, or truncated by itself, which gives it a new file.
-	if kept < len(m.Parts) || refiled && t.Kind == "p" {
+	if kept < len(m.Parts) || t.Kind == "p" && remade() {
 		return replaced
 	}
 	for _, a := range t.details.attributes {
-		if changed := !a.Generated && m.changed(t, a, refiled); changed && slices.Contains(t.shape.Key, a.Name) {
+		if changed := !a.Generated && m.changed(t, a, len(refiled) > 0, remade); changed && slices.Contains(t.shape.Key, a.Name) {
 			return replaced
 		} else if changed {
 			worst = max(worst, rewritten)
@@ -104,12 +144,12 @@ func (m *memo) damage(c *walCatalog, t *walTable, isEmpty func(*relation) bool) 
 // The types to which a column is changed in place with its values' text kept.
 const textOID, varcharOID = 25, 1043
 
-// changed reports whether rows may have got values in a column. refiled says that the table has been written
-// anew, which VACUUM FULL and TRUNCATE also do, but without touching the column's row in the catalog.
-func (m *memo) changed(t *walTable, a attribute, refiled bool) bool {
+// changed reports whether rows may have got values in a column. refiled says that the table has a new
+// file, and remade that no old row is found in it. TRUNCATE does both, but leaves the column's row in the catalog.
+func (m *memo) changed(t *walTable, a attribute, refiled bool, remade func() bool) bool {
 	if at := slices.IndexFunc(m.Columns, func(c memoColumn) bool { return c.Name == a.Name }); at >= 0 {
 		was := m.Columns[at]
-		return was.Number != a.Number || refiled && was.Xmin != a.Xmin || was.Type != a.Type && a.Type != textOID && a.Type != varcharOID
+		return was.Number != a.Number || was.Xmin != a.Xmin && remade() || was.Type != a.Type && a.Type != textOID && a.Type != varcharOID
 	}
 	// An old number is a column that has been renamed, or was a generated one.
 	return refiled || a.Number <= m.Last || slices.ContainsFunc(t.leaves(), func(leaf *relation) bool {

@@ -4,10 +4,15 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/sinkhub/sinkhub/connectors"
 )
 
 // pollInterval is how often the catalog is looked at. A large one is given at most a tenth of the time.
 const pollInterval = time.Second
+
+// pollRest is the least time between two looks that are asked for.
+const pollRest = 20 * time.Millisecond
 
 // poll is one look at the catalog, which the log does not tell of.
 type poll struct {
@@ -71,6 +76,7 @@ func (p *poller) run(ctx context.Context, polls chan *poll, wanted <-chan struct
 		}
 		polls <- next
 		sent()
+		_ = connectors.Sleep(ctx, pollRest) // its end is met above
 	}
 }
 

@@ -59,5 +59,8 @@ func (s *snapshot) sees(xid uint32) bool {
 	return s.next > 0 && int32(xid-uint32(s.next)) < 0 && !slices.ContainsFunc(s.running, func(open uint64) bool { return uint32(open) == xid })
 }
 
+// oldest is the first transaction that may not have ended.
+func (s *snapshot) oldest() uint64 { return slices.Min(append([]uint64{s.next}, s.running...)) }
+
 // widen gives a visible transaction's full ID. One from before a wraparound comes out too late.
 func (s *snapshot) widen(xid uint32) uint64 { return s.next - uint64(uint32(s.next)-xid) }

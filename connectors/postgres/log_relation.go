@@ -55,8 +55,9 @@ type decoder struct {
 type sentColumn struct {
 	sqlsource.Column
 	// at is its place in a row as it is sent.
-	at       int
-	oid      uint32
+	at int
+	// base is its type under any domains, which is what a query says it is.
+	base     uint32
 	identity bool
 	// labels has an enumeration's, and those that were looked for in vain.
 	labels map[string]bool
@@ -71,7 +72,8 @@ func (f *follower) noteRelation(message *pglogrepl.RelationMessage) {
 	}
 	// A partition is described right after the table that its rows are sent as.
 	if root := f.described; root != nil && message.ReplicaIdentity != fullIdentity {
-		if table := f.catalog.relations[root.RelationID]; table != nil && table.Kind == "p" && f.byOID[message.RelationID] == nil {
+		table, part := f.catalog.relations[root.RelationID], f.catalog.relations[message.RelationID]
+		if table != nil && table.Kind == "p" && f.byOID[message.RelationID] == nil && (part == nil || part.Kind == "r") {
 			root.partial = true
 		}
 	}
@@ -138,7 +140,7 @@ func (f *follower) newDecoder(ctx context.Context, sent *sentRelation, amend fun
 				amend(&column.Column, now)
 			}
 		}
-		c := sentColumn{Column: column, at: at, oid: given.DataType, identity: given.Flags&1 != 0 && !sent.partial}
+		c := sentColumn{Column: column, at: at, base: f.types.base(given.DataType), identity: given.Flags&1 != 0 && !sent.partial}
 		if labels := column.Type.Native.Labels; labels != "" {
 			c.labels = map[string]bool{}
 			for label := range strings.SplitSeq(strings.TrimSuffix(labels, "\x00"), "\x00") {

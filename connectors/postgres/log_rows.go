@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -106,7 +107,7 @@ func (f *follower) arrange(d *decoder, kind pglogrepl.MessageType) bool {
 		if len(f.old) > 0 && (c.identity || f.old[c.at].Kind != connectors.Null) {
 			was = f.old[c.at]
 		}
-		if is.Kind == connectors.Absent {
+		if is.Kind == connectors.Absent && was.Kind != connectors.Null {
 			is = was
 		}
 		if kind != pglogrepl.MessageTypeInsert {
@@ -223,8 +224,8 @@ func (f *follower) lookUp(ctx context.Context, d *decoder) error {
 		err = f.read(ctx, func(ctx context.Context, s *server) error {
 			query := fmt.Sprintf("SELECT %s FROM %s WHERE %s", quotedList(names), from, strings.Join(matching, " AND "))
 			result = s.conn.PgConn().ExecParams(ctx, query, nil, nil, nil, nil).Read()
-			if failedWith(result.Err, noTable, noSchema, noColumn, badText) {
-				return nil
+			if _, unfit := errors.AsType[*connectors.RowError](classify(result.Err)); unfit || failedWith(result.Err, noTable, noSchema, noColumn, noOperator) {
+				return nil // the table has changed since
 			}
 			return result.Err
 		})
@@ -236,8 +237,7 @@ func (f *follower) lookUp(ctx context.Context, d *decoder) error {
 	}
 	for i := 0; i < len(missing) && len(result.Rows) > 0; i++ {
 		c, text := &d.columns[missing[i]], result.Rows[0][i]
-		// A domain is given as its base type, so a user's type can only be judged by the table's rewriting.
-		if result.FieldDescriptions[i].DataTypeOID != c.oid && (c.oid < firstUserOID || c.Type.Kind == connectors.Bytes && !strings.HasPrefix(string(text), `\x`)) {
+		if result.FieldDescriptions[i].DataTypeOID != c.base {
 			return f.owe(d.table, rewritten)
 		} else if text != nil {
 			f.after[missing[i]] = connectors.TextValue(connectors.View(text))

@@ -21,7 +21,7 @@ const (
 	noObject      = "42704"
 	noSchema      = "3F000"
 	noRight       = "42501"
-	badText       = "22P02"
+	noOperator    = "42883"
 	alreadyThere  = "42710"
 	lockTimedOut  = "55P03"
 	inUse         = "55006"

@@ -27,6 +27,8 @@ type tableSet struct {
 	catalog *walCatalog
 	// settled says that the tables are as it has them.
 	settled bool
+	// horizon is a later one for every memo, from the last poll that found them all to hold.
+	horizon uint64
 	// vacated has the names of tables that have gone, whose rows a target may still have.
 	vacated map[string]bool
 }
@@ -112,8 +114,11 @@ func (f *follower) apply(ctx context.Context, p *poll) (published bool, err erro
 	if p.catalog != f.catalog || !f.settled {
 		f.catalog, f.settled = p.catalog, true
 		f.types.forgetUsersTypes()
-		for _, sent := range f.relations {
+		for oid, sent := range f.relations {
 			sent.decoder = nil
+			if table := p.catalog.byOID[oid]; table != nil && !slices.ContainsFunc(table.leaves(), func(leaf *relation) bool { return leaf.Identity != "f" }) {
+				sent.partial = false
+			}
 		}
 		if err := f.retire(p); err != nil {
 			return false, err
@@ -122,7 +127,7 @@ func (f *follower) apply(ctx context.Context, p *poll) (published bool, err erro
 		}
 	}
 	if f.settled {
-		f.at.polled = max(f.at.polled, p.started)
+		f.at.polled, f.horizon = max(f.at.polled, p.started), p.oldest()
 	} else if len(p.held) == 0 {
 		signal(f.wantPoll)
 	}
@@ -181,7 +186,11 @@ func (f *follower) reshape(ctx context.Context, p *poll) (published bool, err er
 		if t == nil {
 			t = &tracked{shape: table.shape}
 		} else {
-			harm = t.memo.damage(c, table, func(part *relation) bool { return f.isEmpty(ctx, part) })
+			harm = t.memo.damage(c, table, rowProbe{ctx, f.walLog, max(t.memo.Horizon, f.horizon)})
+			// A new horizon alone is not worth a record.
+			if t.memo.sameBut(next) {
+				next.Horizon = t.memo.Horizon
+			}
 		}
 		published = published || t.memo.Stamp != next.Stamp && !c.publishedBefore(table.relation, f.at.since)
 		t.memo = next
@@ -191,14 +200,4 @@ func (f *follower) reshape(ctx context.Context, p *poll) (published bool, err er
 		}
 	}
 	return published, nil
-}
-
-// isEmpty reports whether a partition is known to have no pages.
-func (l *walLog) isEmpty(ctx context.Context, part *relation) (empty bool) {
-	return l.read(ctx, func(ctx context.Context, s *server) error {
-		if err := s.exec(ctx, "SET LOCAL lock_timeout = 500"); err != nil {
-			return err
-		}
-		return s.conn.QueryRow(ctx, "SELECT pg_relation_size($1::oid) = 0", part.OID).Scan(&empty)
-	}) == nil && empty
 }

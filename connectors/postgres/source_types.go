@@ -42,6 +42,13 @@ func (b *typeBook) column(ctx context.Context, s *server, f field) (sqlsource.Co
 	return column, err
 }
 
+func (b *typeBook) base(oid uint32) uint32 {
+	for b.catalog[oid].Base != 0 {
+		oid = b.catalog[oid].Base
+	}
+	return oid
+}
+
 func (b *typeBook) forgetUsersTypes() {
 	maps.DeleteFunc(b.catalog, func(oid uint32, _ catalogType) bool { return oid >= firstUserOID })
 	maps.DeleteFunc(b.columns, func(kind field, _ sqlsource.Column) bool { return kind.Type >= firstUserOID })
