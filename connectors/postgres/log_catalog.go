@@ -15,9 +15,9 @@ import (
 // walCatalog is the database at one moment. It is read without a lock on any table, and never changes.
 type walCatalog struct {
 	snapshot
-	database, account string
-	version           int
-	publication       publication
+	server, database, account string
+	version                   int
+	publication               publication
 	// relations has every table, and tables those that are to be followed.
 	relations map[uint32]*relation
 	tables    []*walTable
@@ -94,7 +94,7 @@ func (r *relation) leaves() []*relation {
 }
 
 func (c *walCatalog) named(r *relation) *connectors.SourceTable {
-	return &connectors.SourceTable{Database: c.database, Schema: r.Schema, Table: r.Name}
+	return &connectors.SourceTable{Server: c.server, Database: c.database, Schema: r.Schema, Table: r.Name}
 }
 
 // hasAncestor reports whether the table is a partition, at any depth, of one that passes a test.
@@ -144,7 +144,7 @@ const attributesQuery = `SELECT attrelid, attnum, attname::text, atttypid, attty
 FROM pg_attribute WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY 1, 2`
 
 func (l *walLog) readCatalog(ctx context.Context) (*walCatalog, error) {
-	c := &walCatalog{relations: map[uint32]*relation{}, byOID: map[uint32]*walTable{}, unfollowed: map[uint32]*walTable{}}
+	c := &walCatalog{server: l.Name(), relations: map[uint32]*relation{}, byOID: map[uint32]*walTable{}, unfollowed: map[uint32]*walTable{}}
 	err := l.read(ctx, func(ctx context.Context, s *server) error {
 		if err := s.exec(ctx, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL jit = off"); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,7 +48,7 @@ func (l *walLog) Check(ctx context.Context) ([]connectors.Finding, error) {
 	}
 	tables := l.tableFindings(catalog)
 	// Only Follow unpublishes, and a fault would keep it from running. It then blocks on these same findings.
-	for _, table := range catalog.tables {
+	for _, table := range slices.AppendSeq(slices.Clone(catalog.tables), maps.Values(catalog.unfollowed)) {
 		if l.ownsPublication() && table.Listed != 0 && catalog.failsWrites(table) {
 			for i := range tables {
 				tables[i].Fault = false

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"sync"
 )
@@ -80,22 +81,23 @@ type rowProbe struct {
 	horizon uint64
 }
 
-func (p rowProbe) holds(query string, argument uint32) (answer bool) {
+func (p rowProbe) holds(query string) (answer bool) {
 	return p.log.read(p.ctx, func(ctx context.Context, s *server) error {
 		if err := s.exec(ctx, "SET LOCAL lock_timeout = 2000"); err != nil {
 			return err
 		}
-		return s.conn.QueryRow(ctx, query, argument).Scan(&answer)
+		return s.conn.QueryRow(ctx, query).Scan(&answer)
 	}) == nil && answer
 }
 
 func (p rowProbe) mayHaveRows(leaf *relation) bool {
-	return !p.holds("SELECT pg_relation_size($1::oid) = 0", leaf.OID)
+	return !p.holds(fmt.Sprintf("SELECT pg_relation_size(%d::oid) = 0", leaf.OID))
 }
 
 // hasOldRow finds a row from before the horizon. VACUUM FULL and CLUSTER keep such rows, and TRUNCATE and ALTER keep none.
 func (p rowProbe) hasOldRow(leaf *relation) bool {
-	return p.holds("SELECT EXISTS (SELECT FROM (SELECT xmin FROM ONLY "+leaf.sql()+" LIMIT 10000) AS x WHERE age(xmin) > age($1::oid::text::xid) AND age($1::oid::text::xid) >= 0)", uint32(p.horizon))
+	return p.holds(fmt.Sprintf(`SELECT EXISTS (SELECT FROM (SELECT tableoid, xmin FROM ONLY %s LIMIT 10000) AS x, age('%d'::xid) AS horizon
+		WHERE x.tableoid = %d::oid AND age(x.xmin) > horizon AND horizon >= 0)`, leaf.sql(), uint32(p.horizon), leaf.OID))
 }
 
 // damage compares a table with its memo.

@@ -93,7 +93,7 @@ func (f *follower) decoderOf(ctx context.Context, oid uint32) (d *decoder, err e
 
 // find returns the followed table that a description is of, or nil.
 func (f *follower) find(sent *sentRelation) (*tracked, error) {
-	name := &connectors.SourceTable{Database: f.catalog.database, Schema: sent.Namespace, Table: sent.RelationName}
+	name := &connectors.SourceTable{Server: f.catalog.server, Database: f.catalog.database, Schema: sent.Namespace, Table: sent.RelationName}
 	t, now := f.byOID[sent.RelationID], f.catalog.byOID[sent.RelationID]
 	if t != nil && t.shape.Name() == name.Name() {
 		return t, nil
@@ -119,7 +119,7 @@ func (f *follower) newDecoder(ctx context.Context, sent *sentRelation, amend fun
 		return &decoder{}, err
 	}
 	d := &decoder{table: t, whole: sent.ReplicaIdentity == fullIdentity && !sent.partial}
-	shape := &connectors.SourceTable{Database: t.shape.Database, Schema: t.shape.Schema, Table: t.shape.Table}
+	shape := &connectors.SourceTable{Server: t.shape.Server, Database: t.shape.Database, Schema: t.shape.Schema, Table: t.shape.Table}
 	var identity []string
 	for at, given := range sent.Columns {
 		known := findColumn(t.shape.Columns, given.Name)

@@ -142,7 +142,8 @@ func (f *follower) stream(ctx context.Context) error {
 	defer stop()
 	interrupt := context.AfterFunc(replyCtx, func() { _ = conn.Conn().Close() })
 	defer interrupt()
-	replying.Go(func() { f.reply(replyCtx, conn, slot, patience) })
+	confirmed := position{system: f.at.system, since: f.at.since, lsn: slot.confirmed}
+	replying.Go(func() { f.reply(replyCtx, conn, confirmed, patience) })
 	signal(f.wantKeepalive)
 	for {
 		f.reads.Add(1)
@@ -183,10 +184,10 @@ func (f *follower) explain(ctx context.Context, err error) error {
 
 // reply acknowledges what is stored and keeps the connection alive, also while the receiver stalls. It only
 // writes, as the stream only reads, so the two share nothing of the connection.
-func (f *follower) reply(ctx context.Context, conn *pgconn.PgConn, slot slotState, patience time.Duration) {
+func (f *follower) reply(ctx context.Context, conn *pgconn.PgConn, confirmed position, patience time.Duration) {
 	tick := time.NewTicker(min(time.Second, patience/4))
 	defer tick.Stop()
-	confirmed, reads, heard := slot.confirmed, uint64(0), time.Now()
+	reads, heard := uint64(0), time.Now()
 	for {
 		select {
 		case <-ctx.Done():
@@ -199,10 +200,10 @@ func (f *follower) reply(ctx context.Context, conn *pgconn.PgConn, slot slotStat
 		} else if time.Since(heard) > max(patience, time.Minute) {
 			_ = conn.Conn().SetReadDeadline(heard)
 		}
-		if stored := f.stored.Load(); stored != nil && stored.system == slot.system {
-			confirmed = max(confirmed, stored.lsn)
+		if stored := f.stored.Load(); stored != nil && stored.system == confirmed.system && stored.since == confirmed.since {
+			confirmed.lsn = max(confirmed.lsn, stored.lsn)
 		}
-		if pglogrepl.SendStandbyStatusUpdate(ctx, conn, pglogrepl.StandbyStatusUpdate{WALWritePosition: pglogrepl.LSN(confirmed), ReplyRequested: true}) != nil {
+		if pglogrepl.SendStandbyStatusUpdate(ctx, conn, pglogrepl.StandbyStatusUpdate{WALWritePosition: pglogrepl.LSN(confirmed.lsn), ReplyRequested: true}) != nil {
 			return // the stream meets the same failure
 		}
 	}

@@ -92,6 +92,9 @@ func TestGeneratedColumnsAreNamed(t *testing.T) {
 	harness.Must(t, err)
 	harness.Contains(t, fmt.Sprint(findings), "followed without twice", "max_slot_wal_keep_size")
 	harness.Contains(t, fmt.Sprint(r.faults()), "public.u has a generated column")
+	r.exec("DROP TABLE u")
+	r.begin().exec("INSERT INTO t VALUES (1)")
+	r.expect("t >{id:1}")
 }
 
 func TestHologresIsRefused(t *testing.T) {

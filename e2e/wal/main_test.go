@@ -4,6 +4,7 @@ package wal_test
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -179,6 +180,11 @@ func spell(table *connectors.SourceTable, cells []connectors.Value) string {
 	return string(connectors.NewSpeller(table.Columns).Spell(cells))
 }
 
+func stored(table *connectors.SourceTable) string {
+	text, _ := json.Marshal(table) // it has only texts and numbers
+	return string(text)
+}
+
 // brief spells a row as {id:1,note:a}, and a long value by its length.
 func brief(table *connectors.SourceTable, cells []connectors.Value) string {
 	if len(cells) == 0 {
@@ -224,7 +230,7 @@ func (r *rig) Take(e *connectors.LogEvent) error {
 		r.known[name] = connectors.KnownTable{SourceTable: e.Table, Memo: e.Memo}
 		if !known {
 			r.events = append(r.events, "new "+outline(e.Table))
-		} else if fmt.Sprint(*was.SourceTable) != fmt.Sprint(*e.Table) {
+		} else if stored(was.SourceTable) != stored(e.Table) {
 			r.events = append(r.events, "shape "+outline(e.Table))
 		}
 		if e.Replaced {

@@ -71,7 +71,7 @@ func TestLoggedRowsEqualScannedOnes(t *testing.T) {
 			}
 		}
 	}
-	r.exec("CREATE TABLE t ("+columns+", twice int GENERATED ALWAYS AS (id * 2) STORED)", "ALTER TABLE t REPLICA IDENTITY FULL")
+	r.exec("CREATE TABLE t ("+columns+")", "ALTER TABLE t REPLICA IDENTITY FULL")
 	var inserted, deleted, scanned []string
 	r.onRow = func(e *connectors.LogEvent) {
 		if e.Kind == connectors.RowInserted {

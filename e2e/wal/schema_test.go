@@ -22,16 +22,16 @@ func (r *rig) replay(steps ...step) {
 
 func TestColumnChanges(t *testing.T) {
 	newRig(t, "CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (0)").begin().replay(
-		step{"ALTER TABLE t ADD a varchar(5)", "shape t(id integer!, a character varying(5))[id]"},
+		step{"ALTER TABLE t ADD c int DEFAULT 1;; ALTER TABLE t ALTER c DROP DEFAULT", "shape t(id integer!, c integer)[id]|rewritten t"},
+		step{"VACUUM FULL t;; CLUSTER t USING t_pkey", ""},
+		step{"ALTER TABLE t DROP c, ADD a varchar(5)", "shape t(id integer!, a character varying(5))[id]"},
 		step{"ALTER TABLE t ALTER a TYPE varchar(9);; VACUUM FULL t", "shape t(id integer!, a character varying(9))[id]"},
 		step{"ALTER TABLE t ALTER a TYPE text;; CREATE INDEX ON t (a);; ALTER TABLE t ALTER a SET DEFAULT 'x'", "shape t(id integer!, a text)[id]"},
 		step{"ALTER TABLE t ALTER a TYPE text USING 'y'", "rewritten t"},
 		step{"ALTER TABLE t DROP a;; ALTER TABLE t ADD a text", "rewritten t"},
 		step{"ALTER TABLE t RENAME a TO b", "shape t(id integer!, b text)[id]|rewritten t"},
 		step{"ALTER TABLE t DROP b", "shape t(id integer!)[id]"},
-		step{"ALTER TABLE t ADD c int DEFAULT 1;; ALTER TABLE t ALTER c DROP DEFAULT", "shape t(id integer!, c integer)[id]|rewritten t"},
-		step{"VACUUM FULL t;; CLUSTER t USING t_pkey", ""},
-		step{"ALTER TABLE t DROP c, ADD d int DEFAULT 1;; VACUUM FULL t", "shape t(id integer!, d integer)[id]|rewritten t"},
+		step{"ALTER TABLE t ADD d int DEFAULT 1;; VACUUM FULL t", "shape t(id integer!, d integer)[id]|rewritten t"},
 		step{"ALTER TABLE t DROP d, ADD e serial", "shape t(id integer!, e integer!)[id]|rewritten t"},
 		step{"ALTER TABLE t ALTER id TYPE int USING id + 1", "replaced t"},
 		step{"ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (e, id)", "shape t(id integer!, e integer!)[e id]|replaced t"},
