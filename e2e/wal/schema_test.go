@@ -120,6 +120,8 @@ func TestANewTableWaitsForTransactionsFromBeforeItWasPublished(t *testing.T) {
 	harness.Eventually(t, func() error { return harness.Differ("columns", len(r.Known()[r.db.Name+".public.t"].Columns), 1) })
 	harness.Equal(t, "tables", len(r.Known()), 1)
 	harness.Equal(t, "passed", r.log.Passed(r.position(), end), false)
+	_, err := open.Exec("INSERT INTO u VALUES (3)") // after this, older servers go on taking u for unpublished
+	harness.Must(t, err)
 	harness.Must(t, open.Commit())
 	r.expect("shape t(id integer!)[id]", "new u(id integer!)[id]")
 	r.exec("INSERT INTO u VALUES (2)")

@@ -12,8 +12,8 @@ func TestTheTargetEndsEqualAfterWhatTheLogLeavesOut(t *testing.T) {
 		"CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); INSERT INTO p VALUES (1)",
 		"CREATE TABLE u (code text NOT NULL UNIQUE, n int); ALTER TABLE u REPLICA IDENTITY USING INDEX u_code_key; INSERT INTO u VALUES ('a', 1)")
 	s := harness.NewSync(t, r.db, servers.LoggedPostgreSQL(t))
-	s.Define()
 	hub := s.Serve(nil)
+	hub.Sinkhub("apply", s.Define()).Exits(0)
 	tables := []string{"TABLE t ORDER BY 1", "TABLE p ORDER BY 1", "TABLE u ORDER BY 1"}
 	s.AwaitEqual(tables...)
 	hub.Kill()
