@@ -44,6 +44,24 @@ type Truncater interface {
 	Truncate(ctx context.Context, table *Table, lease *Lease) error
 }
 
+// Voider is a sink that keeps rows by key and cannot remove them all, but can have them stop counting.
+type Voider interface {
+	// Void takes a batch of one marker, a row with only the columns that the hub fills. The rows that sort before
+	// it no longer count, whenever they arrive. It confirms the lease itself.
+	Void(ctx context.Context, marker *Batch) error
+}
+
+// Patcher is the settings of a sink that can keep the stored values of the columns that an update leaves out.
+// Any other sink is given whole rows by a change log.
+type Patcher interface {
+	Patches() bool
+}
+
+// Mixer is the settings of a sink whose one target can take many tables of a live source. Each row then has TableColumn.
+type Mixer interface {
+	MixesTables()
+}
+
 // Scripter is a sink with work to do around a job's run, such as a user's SQL or clearing a folder.
 type Scripter interface {
 	// Resets says that Before may remove rows, so that a run which was killed must start again whole.

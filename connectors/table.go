@@ -103,10 +103,12 @@ const (
 	PartitionColumn   = "_partition"
 	OffsetColumn      = "_offset"
 	RowColumn         = "_row"
-	// OpColumn is insert, update, delete, or upsert for a record that is no change.
+	// OpColumn is insert, update, delete, truncate, or upsert for a record that is no change.
 	OpColumn = "_op"
 	// SequenceColumn is digits that sort, as text, in the order that a key's changes happened.
 	SequenceColumn = "_sequence"
+	// TableColumn names the source's table. It is filled only for a Mixer.
+	TableColumn = "_table"
 )
 
 // ChangeColumns are what a target that only appends needs to hold a stream of changes.
@@ -115,6 +117,20 @@ func ChangeColumns() []Column {
 		{Name: OpColumn, Type: Type{Kind: Text, Length: 8}},
 		{Name: SequenceColumn, Type: Type{Kind: Text, Length: 80}},
 	}
+}
+
+// WithChangeColumns adds to a Mixer's fixed columns those that its source needs and that they lack.
+func (e *Env) WithChangeColumns(columns []Column) []Column {
+	table, needed := Table{Columns: slices.Clone(columns)}, ChangeColumns()
+	if e.Live {
+		needed = append(needed, Column{Name: TableColumn, Type: Type{Kind: Text}})
+	}
+	for _, column := range needed {
+		if e.Changes && len(columns) > 0 && table.Find(column.Name) < 0 {
+			table.Columns = append(table.Columns, column)
+		}
+	}
+	return table.Columns
 }
 
 // OriginColumns are the columns that make repeats in an append-only target removable.

@@ -108,8 +108,9 @@ func (h *Hub) env(d *definition.Definition) connectors.Env {
 	if d.Source.Live == nil {
 		return env
 	}
-	env.Live = true
-	env.WholeRows = d.Publishing().WholeRows || d.Source.Mapping.Filters() || d.Steps != nil
+	patcher, may := d.Sink.Settings.(connectors.Patcher)
+	takesParts := may && patcher.Patches() || d.Publishing().On && !d.Publishing().WholeRows
+	env.Live, env.WholeRows = true, !takesParts || d.Source.Mapping.Filters() || d.Steps != nil
 	if d.Paired() {
 		env.TwoWay, env.WholeRows, env.Conflicts, env.KeepsSchema = true, true, d.TwoWay.Conflicts, d.KeepsSchema()
 	}

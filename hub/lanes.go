@@ -225,16 +225,19 @@ func (c *converter) truncate(ctx context.Context, id rowID, change *format.Chang
 		return opaque(err)
 	}
 	truncater, truncates := t.sink.(connectors.Truncater)
+	marks := t.marks(table, change.Source)
 	advice := "set the source's truncates: apply to remove every row of the target, or skip to keep them"
 	switch skipOnly := "; empty the target yourself if you wish, and set the source's truncates: skip"; {
-	case !truncates || table.Logs || len(table.Key) == 0 && (table.Open && !table.AdoptsKey || table.Find(connectors.OpColumn) >= 0):
+	case !marks && (!truncates || table.Logs || len(table.Key) == 0 && (table.Open && !table.AdoptsKey || table.Find(connectors.OpColumn) >= 0)):
 		advice = "this target cannot follow that" + skipOnly
 	case tables.Merges(change.Source):
 		advice = "the target may hold other tables' rows" + skipOnly
 	case c.partitions > 1:
 		advice = "rows in the topic's other partitions may have come before or after it" + skipOnly
 	case tables.Truncates == "apply":
-		if once, shared := truncater.(connectors.OnceTruncater); shared {
+		if marks {
+			err = t.void(ctx, c.lease, table, change, &c.records[id.record], id.index)
+		} else if once, shared := truncater.(connectors.OnceTruncater); shared {
 			err = once.TruncateOnce(ctx, table.Table, &c.records[id.record], c.lease)
 		} else {
 			err = truncater.Truncate(ctx, table.Table, c.lease)

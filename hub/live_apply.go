@@ -58,10 +58,11 @@ func (c *connector) apply(from *topicFeed, to *target) (caughtUp bool, err error
 		return false, err
 	}
 	defer c.start(ctx, a.watchTables).stop()
+	defer c.start(ctx, a.keepMerging).stop()
 	defer func() { a.drop(&a.copying); a.drop(&a.awaiting) }()
 	for c.ends = nil; ctx.Err() == nil && err == nil; {
 		if c.ends != nil && from.reached(c.endOf) {
-			return true, a.mend(ctx)
+			return true, errors.Join(a.mend(ctx), a.mergeCopies(ctx))
 		}
 		err = a.step(ctx)
 	}
@@ -190,7 +191,7 @@ func (a *applier) flowsBeside(ctx context.Context, r round) (bool, error) {
 	if r.All {
 		return false, nil
 	}
-	targets, err := a.targetsOf(ctx, r.Tables)
+	targets, err := a.targetsOf(ctx, a.target, r.Tables)
 	for _, name := range slices.Sorted(maps.Keys(targets)) {
 		// Rows that refer to each other must be written in order.
 		if table, err := a.target.describe(ctx, name); err == nil && table.Linked {

@@ -16,20 +16,20 @@ import (
 )
 
 // targetsOf gives, by target, the known tables of an order that go there.
-func (a *applier) targetsOf(ctx context.Context, order map[string]captured.Due) (map[string][]*connectors.SourceTable, error) {
-	if err := a.live.store.state.Sync(ctx, 0); err != nil {
+func (c *connector) targetsOf(ctx context.Context, sink *target, order map[string]captured.Due) (map[string][]*connectors.SourceTable, error) {
+	if err := c.live.store.state.Sync(ctx, 0); err != nil {
 		return nil, err
 	}
-	tables, err := a.live.store.tables()
+	tables, err := c.live.store.tables()
 	targets := map[string][]*connectors.SourceTable{}
 	for _, table := range tables {
 		if order[table.Name] == 0 {
 			continue
 		}
-		source, err := a.live.store.shape(ctx, table.Shape)
+		source, err := c.live.store.shape(ctx, table.Shape)
 		if err != nil {
 			return nil, err
-		} else if to, err := a.target.routes.plan(source); err == nil && to.included {
+		} else if to, err := sink.routes.plan(source); err == nil && to.included {
 			targets[to.name] = append(targets[to.name], source)
 		}
 	}
@@ -143,7 +143,7 @@ func (a *applier) catchUp(ctx context.Context, now rounds) error {
 		return err
 	}
 	a.logger.Info("copied", "tables", len(now.Queue[0].Tables))
-	return a.change(ctx, func(r *rounds) { r.Queue = r.Queue[1:] })
+	return a.endRound(ctx, now.Queue[0])
 }
 
 // superseded reports whether each of a round's tables is to be copied anew, by an order that comes after end.

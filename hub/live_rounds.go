@@ -27,6 +27,8 @@ type rounds struct {
 	// Next is past the last order that was met.
 	Next  int64   `json:"next"`
 	Queue []round `json:"queue,omitempty"`
+	// Unmerged has, by Base+Log table, the order of a copy that has ended and is not in its Base yet.
+	Unmerged map[string]int64 `json:"unmerged,omitempty"`
 	// Unsettled is set until the target has caught up with its copies, and is where its dead letters ended before.
 	Unsettled *int64 `json:"unsettled,omitempty"`
 	// Overlaps has, by table of a two-way pair, an offset past the changes that its last copy may have seen.

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,8 @@ type merger struct {
 	*connector
 	to   *target
 	sink connectors.Merger
+	// copied has, by the offset of a copy order, its tables by target.
+	copied map[int64]map[string][]*connectors.SourceTable
 }
 
 func (c *connector) openMerger() (*merger, error) {
@@ -50,7 +53,7 @@ func (c *connector) openMerger() (*merger, error) {
 		return nil, fmt.Errorf("%w: %s has nothing to merge, since its sink is not in mode: base-log", ErrBadRequest, c.definition.Name)
 	}
 	to.routes.state = c.hub.cluster.State()
-	return &merger{c, to, sink}, nil
+	return &merger{c, to, sink, map[int64]map[string][]*connectors.SourceTable{}}, nil
 }
 
 // Merge folds Log into Base for each of a connector's tables, once all that is in its topic now is delivered.
@@ -65,7 +68,7 @@ func (h *Hub) Merge(ctx context.Context, name string, request MergeRequest) (mer
 		return nil, err
 	}
 	defer m.to.close()
-	all := func(connectors.Merged) bool { return true }
+	all := func(string, connectors.Merged) bool { return true }
 	if request.DryRun {
 		merged, err = m.mergeEach(ctx, time.Now(), all, true)
 	} else {
@@ -79,7 +82,7 @@ func (h *Hub) Merge(ctx context.Context, name string, request MergeRequest) (mer
 }
 
 // merge takes the lock, waits at the gate, and merges the tables that are wanted.
-func (m *merger) merge(ctx context.Context, wanted func(connectors.Merged) bool) (merged []TableMerge, err error) {
+func (m *merger) merge(ctx context.Context, wanted func(string, connectors.Merged) bool) (merged []TableMerge, err error) {
 	lock := m.subscription
 	if lock == nil {
 		lock = m.hub.cluster.Subscription(m.definition.Name, "")
@@ -95,10 +98,12 @@ func (m *merger) merge(ctx context.Context, wanted func(connectors.Merged) bool)
 }
 
 // mergeEach lets no table's failure hold up the others.
-func (m *merger) mergeEach(ctx context.Context, cut time.Time, wanted func(connectors.Merged) bool, dryRun bool) (merged []TableMerge, err error) {
+func (m *merger) mergeEach(ctx context.Context, cut time.Time, wanted func(string, connectors.Merged) bool, dryRun bool) (merged []TableMerge, err error) {
 	err = m.eachTable(ctx, func(table string, last connectors.Merged) error {
-		if !wanted(last) {
+		if !wanted(table, last) {
 			return nil
+		} else if copying, err := m.isCopying(ctx, table); err != nil || copying && !dryRun {
+			return cmp.Or(err, errCopying)
 		}
 		began := time.Now()
 		script, err := m.sink.Merge(ctx, table, cut, dryRun)

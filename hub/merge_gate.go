@@ -22,7 +22,7 @@ func (c *connector) flushKey() string { return "flush/" + c.definition.Name }
 // awaitDelivery returns once each partition's sync point has reached the end that it has now.
 // An idle partition is there already. The ends go in the hub's state, which asks every node to flush.
 func (c *connector) awaitDelivery(ctx context.Context) error {
-	if c.subscription == nil {
+	if c.subscription == nil || c.once { // a run merges once it has caught up
 		return nil
 	}
 	var (
@@ -75,6 +75,8 @@ func (c *connector) whyStill(ctx context.Context, left int64, still time.Duratio
 	why := blocked.Cause
 	if nodes, err := c.subscription.Others(""); why == "" && err == nil && len(nodes) == 0 {
 		why = "nothing is running the connector; start it with `sinkhub serve` or `sinkhub run`"
+	} else if queue, _ := c.queuedRounds(ctx); why == "" && len(queue) > 0 && queue[0].All {
+		why = "the tables are being copied, and are merged when that ends"
 	} else if why == "" && still > stalled {
 		why = "none has been for " + stalled.String()
 	}

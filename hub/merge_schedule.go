@@ -51,7 +51,7 @@ func (c *connector) keepSchedule(ctx context.Context, retrying bool, succeeded f
 		return err
 	}
 	defer m.to.close()
-	due := func(last connectors.Merged) bool {
+	due := func(_ string, last connectors.Merged) bool {
 		next := m.sink.NextMerge(last.Cut)
 		return !next.IsZero() && !next.After(time.Now())
 	}

@@ -104,6 +104,16 @@ func (o *logOrder) position(record *connectors.Record, at format.Position) strin
 	return at.Number
 }
 
+// orLatest gives an event that has no place in a log which has them, such as a drop, that of the last change before it.
+func (o *logOrder) orLatest(record *connectors.Record, at format.Position) format.Position {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if latest := o.marks[record.Partition].Position; latest != "" && compareDigits(at.Number, "") == 0 {
+		at.Number = latest
+	}
+	return at
+}
+
 // usePosition follows the log, and reports whether this change is ordered by it.
 func (o *logOrder) usePosition(record *connectors.Record, at format.Position) bool {
 	if o.restartedAt > 0 && record.Version >= o.restartedAt {

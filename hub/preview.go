@@ -78,6 +78,10 @@ func (r *rehearsal) Truncate(_ context.Context, table *connectors.Table, _ *conn
 	return nil
 }
 
+func (r *rehearsal) Void(ctx context.Context, marker *connectors.Batch) error {
+	return r.Truncate(ctx, marker.Table, nil)
+}
+
 func (r *rehearsal) Write(_ context.Context, batch *connectors.Batch) error {
 	for i := range batch.Rows {
 		row := &batch.Rows[i]

@@ -8,6 +8,7 @@ import (
 	"github.com/sinkhub/sinkhub/batching"
 	"github.com/sinkhub/sinkhub/connectors"
 	"github.com/sinkhub/sinkhub/connectors/format"
+	"github.com/sinkhub/sinkhub/connectors/format/captured"
 	"github.com/sinkhub/sinkhub/subscription"
 )
 
@@ -38,6 +39,8 @@ type pump struct {
 	reader *reader
 	// gaveUp says that records were received which will never be settled.
 	gaveUp bool
+	// ordered says that the queue has a copy order, which waits for no batch to fill.
+	ordered bool
 	// pairer is nil unless an update can span two records. It is the pump's own, as flights use theirs.
 	pairer format.Pairer
 	// opened has the partitions whose last queued record is the first half of an update.
@@ -130,7 +133,8 @@ func (p *pump) run() (err error) {
 // isDue reports whether the queue's first batch should be written now.
 func (p *pump) isDue() bool {
 	due := p.queue.Due()
-	return !due.IsZero() && (p.reader == nil || !due.After(time.Now()))
+	p.ordered = p.ordered && !due.IsZero()
+	return !due.IsZero() && (p.reader == nil || p.ordered || !due.After(time.Now()))
 }
 
 // await deals with the next event: a chunk, the end of the oldest write, a timer, or a full budget.
@@ -184,6 +188,7 @@ func (p *pump) receive(next chunk) {
 	now := time.Now()
 	next.unpack(func(record connectors.Record) {
 		size := p.weight(int64(len(record.Key) + len(record.Value)))
+		p.ordered = p.ordered || p.live != nil && captured.ReadOrder(record.Value, record.Offset) != nil
 		if p.pairer != nil && p.follow(new(record)) {
 			p.queue.AddOpening(record, size, now)
 		} else {

@@ -13,7 +13,7 @@ import (
 // empties reports whether a table that is copied anew loses all of its former rows.
 func (t *target) empties() bool {
 	_, truncates := t.sink.(connectors.Truncater)
-	return truncates && !t.merges()
+	return truncates || t.merges()
 }
 
 // renewAll readies the targets of the tables that a copier is to copy anew.
@@ -34,11 +34,16 @@ func (c *connector) renewAll(ctx context.Context, order map[string]captured.Due,
 	defer to.close()
 	lease, renewed := c.newLease(share.Epoch, share.Confirm), map[string]bool{}
 	for _, table := range tables {
+		planned, err := to.routes.plan(table)
 		if order[table.Name()] == captured.Anew && c.definition.Publishing().On {
 			if err := c.announceCopy(ctx, to, table, lease); err != nil {
 				return err
 			}
-		} else if planned, err := to.routes.plan(table); err == nil && order[table.Name()] == captured.Anew && !renewed[planned.name] {
+		} else if due := err == nil && order[table.Name()] == captured.Anew; due && to.appends {
+			if err := c.voidBeforeCopy(ctx, to, planned.name, table, lease); err != nil {
+				return opaque(err)
+			}
+		} else if due && !renewed[planned.name] {
 			if err := to.renew(ctx, planned.name, table, lease); err != nil {
 				return opaque(err)
 			}

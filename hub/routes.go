@@ -131,7 +131,7 @@ func (r *routes) displaced(ctx context.Context, source *connectors.SourceTable, 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err := r.load(ctx)
-	return r.rival(source, name) != nil && !r.definition.Source.Mapping.Merges(source), err
+	return r.rival(source, name) != nil && !r.definition.Source.Mapping.Merges(source) && !r.definition.Sink.Mixes, err
 }
 
 // take returns a table's destination, and makes the target its own.
@@ -179,7 +179,7 @@ func (r *routes) mayShare(source *connectors.SourceTable, claim route, to destin
 	switch theirs, _ := r.plan(other); {
 	case theirs.shardColumn != to.shardColumn:
 		return fmt.Errorf("tables %s and %s would both go to %s, so they need the same shard_key", other.Name(), source.Name(), cmp.Or(to.name, "one target"))
-	case to.shardColumn == "" && !r.definition.Source.Mapping.MergeTables:
+	case to.shardColumn == "" && !r.definition.Source.Mapping.MergeTables && !r.definition.Sink.Mixes:
 		return fmt.Errorf("tables %s and %s would both go to %s. Pick one with the source's tables, give each its own target with a name such as "+
 			"\"{database}_{table}\" or under per_table, or merge them with a shard_key or merge_tables: true", other.Name(), source.Name(), cmp.Or(to.name, "one target"))
 	}

@@ -22,6 +22,8 @@ type target struct {
 	steps      stepper
 	// passes says that the sink takes records as they are. It is known once the target is prepared.
 	prepared, passes bool
+	// appends says that the sink is no Truncater, and voids that it is a Voider. What stands in for it may be both.
+	appends, voids bool
 	// order is nil where nothing is committed.
 	order  *logOrder
 	tables map[string]*described
@@ -58,7 +60,9 @@ func (h *Hub) openTarget(d *definition.Definition) (*target, error) {
 		definition: d, sink: sink, decoder: decoder, mapper: mapping.New(d.Source.Mapping, d.Sink.Mapping, d.Source.Changes()),
 		routes: newRoutes(d), tables: map[string]*described{},
 	}
-	to.mapper.Unwraps = d.Source.Live != nil
+	_, truncates := sink.(connectors.Truncater)
+	_, to.voids = sink.(connectors.Voider)
+	to.appends, to.mapper.Unwraps, to.mapper.Mixes = !truncates, d.Source.Live != nil, d.Sink.Mixes
 	return to.withSteps(), nil
 }
 

@@ -86,6 +86,10 @@ func (r *recorder) Truncate(_ context.Context, table *connectors.Table, _ *conne
 	return nil
 }
 
+func (r *recorder) Void(ctx context.Context, marker *connectors.Batch) error {
+	return r.Truncate(ctx, marker.Table, nil)
+}
+
 // expect enters every settled record, and opens each table that the connector has written.
 func (v *verification) expect(ctx context.Context) error {
 	to := v.target

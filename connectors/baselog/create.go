@@ -41,7 +41,11 @@ func (s *Sink) create(ctx context.Context, name string, columns []connectors.Col
 		}
 	}
 	if err == nil && noBase != nil {
-		declared := append(s.declare(l.columns), s.sequences(fold{s.engine, l}.state()[len(l.columns):]...)...)
+		nullable := slices.Clone(l.columns)
+		for i := range nullable {
+			nullable[i].NotNull = false // the row of a truncate has no key
+		}
+		declared := append(s.declare(nullable), s.sequences(fold{s.engine, l}.state()[len(l.columns):]...)...)
 		err = s.exec(ctx, s.engine.Create(l.base, declared, [][]string{append([]string{mergedColumn}, namesOf(l.key())...)}))
 	}
 	if err != nil {

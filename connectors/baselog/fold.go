@@ -47,7 +47,9 @@ func (f fold) baseRows(test string) string {
 	for _, column := range f.key() {
 		touches += fmt.Sprintf(" AND l.%[1]s = b.%[1]s", f.Quote(column.Name))
 	}
-	return fmt.Sprintf("%s b WHERE b.%s = '%s'\n  AND %s (SELECT 1 FROM %s)", f.QuoteTable(f.base.Name), f.Quote(mergedColumn), f.current, test, touches)
+	last := fmt.Sprintf("CASE WHEN b.%s > COALESCE(b.%s, '') THEN b.%[1]s ELSE b.%[2]s END", f.Quote(deleteColumn), f.Quote(connectors.SequenceColumn))
+	return fmt.Sprintf("%s b WHERE b.%s = '%s'\n  AND %s\n  AND %s (SELECT 1 FROM %s)",
+		f.QuoteTable(f.base.Name), f.Quote(mergedColumn), f.current, f.counts(last), test, touches)
 }
 
 func query(values []string, from string) string {
@@ -74,7 +76,7 @@ func (f fold) changes() string {
 		log = append(log, fmt.Sprintf("CASE WHEN %s IS NOT NULL OR %s(%s, ',%s,') > 0 THEN %s END AS %s",
 			f.Quote(column.Name), f.Position(), f.Quote(nullsColumn), tag(column.Name), sequence, own))
 	}
-	return query(base, f.baseRows("EXISTS")) + "\nUNION ALL\n" + query(log, f.unmerged())
+	return query(base, f.baseRows("EXISTS")) + "\nUNION ALL\n" + query(log, f.unmerged()+"\n  AND "+f.counts("l."+sequence))
 }
 
 // folded gives one state for each key in the unmerged Log.

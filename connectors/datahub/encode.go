@@ -75,6 +75,9 @@ func spell(cell connectors.Value, column *connectors.Column) string {
 	return cell.String()
 }
 
+// tableAttribute names a live source's table where a TUPLE topic has no field for it. It is the Native of a last column that is no field.
+const tableAttribute = "sinkhub.table"
+
 // encode makes a row's record, and says how many bytes of a request it takes at most.
 func encode(table *connectors.Table, row *connectors.Row) (record sdk.IRecord, size int, _ *connectors.RowError) {
 	const framing = 16 // the tags and lengths round one value
@@ -94,7 +97,12 @@ func encode(table *connectors.Table, row *connectors.Row) (record sdk.IRecord, s
 				values[i], size = sdk.String(text), size+len(text)
 			}
 		}
-		record, size = &sdk.TupleRecord{Values: values}, size+framing*len(values)
+		tuple, last := &sdk.TupleRecord{Values: values}, len(values)-1
+		if last >= 0 && table.Columns[last].Native == tableAttribute {
+			tuple.Values = values[:last]
+			tuple.SetAttribute(tableAttribute, row.Cell(last).Text)
+		}
+		record, size = tuple, size+framing*len(values)
 	}
 	for _, header := range row.Record.Headers {
 		setAttribute(record, strings.ToValidUTF8(header.Key, "\ufffd"), header.Value)

@@ -46,6 +46,9 @@ func (s *SinkSettings) Validate() error {
 	return s.check(mapping.Example(s.Topic))
 }
 
+// MixesTables implements connectors.Mixer.
+func (*SinkSettings) MixesTables() {}
+
 // Open implements connectors.SinkSettings.
 func (s *SinkSettings) Open(env connectors.Env) (connectors.Sink, error) {
 	return &sink{settings: s, env: env, client: s.client(), layouts: map[string]*layout{}}, s.Validate()
@@ -84,6 +87,9 @@ func (s *sink) Describe(ctx context.Context, name string) (*connectors.Table, er
 	}
 	if table.Columns, err = columnsOf(topic.RecordSchema, s.env.Columns); err != nil {
 		return nil, connectors.TargetFault(fmt.Errorf("topic %s: %w", name, err))
+	}
+	if s.env.Live && table.Find(connectors.TableColumn) < 0 {
+		table.Columns = append(table.Columns, connectors.Column{Name: connectors.TableColumn, Type: connectors.Type{Kind: connectors.Text}, Native: tableAttribute})
 	}
 	for _, field := range key {
 		at := table.Find(field)

@@ -35,12 +35,21 @@ func (s *Settings) Open(env connectors.Env) (connectors.Sink, error) {
 		return nil, err
 	}
 	client.requestSize = int(s.RequestSize)
-	// A delete carries only the key, which would not say which shard or index has the document.
-	adopts := (env.Changes || env.Scans) && len(s.Key) == 0 && !s.DataStream && s.Routing == "" && !timePart.MatchString(s.Index)
+	adopts := (env.Changes || env.Scans) && s.mayAdopt()
 	return &sink{
 		Settings: *s, client: client, zone: zone, adopts: adopts,
 		mappings: map[string]*mapping{}, unmapped: map[sighting]bool{}, forgetful: map[string]bool{},
 	}, nil
+}
+
+// mayAdopt is false where a delete, which carries only the key, would not say which shard or index has the document.
+func (s *Settings) mayAdopt() bool {
+	return len(s.Key) == 0 && !s.DataStream && s.Routing == "" && !timePart.MatchString(s.Index)
+}
+
+// Patches implements connectors.Patcher.
+func (s *Settings) Patches() bool {
+	return s.Mode != "replace" && s.Routing+s.TimeField == "" && (len(s.Key) > 0 || s.mayAdopt())
 }
 
 func (s *sink) Close() error {

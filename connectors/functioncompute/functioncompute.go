@@ -71,6 +71,9 @@ func (s *Settings) Validate() error {
 	return s.Settings.Validate()
 }
 
+// MixesTables implements connectors.Mixer.
+func (*Settings) MixesTables() {}
+
 // Open implements connectors.SinkSettings.
 func (s *Settings) Open(env connectors.Env) (connectors.Sink, error) {
 	if err := s.Validate(); err != nil {
@@ -79,13 +82,7 @@ func (s *Settings) Open(env connectors.Env) (connectors.Sink, error) {
 	if len(env.Columns) > 0 && s.Encoding == "base64" {
 		return nil, errors.New("encoding: base64 is for whole records; with columns, declare the binary ones as bytes")
 	}
-	tuple := slices.Clone(env.Columns)
-	for _, column := range connectors.ChangeColumns() {
-		if env.Changes && len(tuple) > 0 && !slices.ContainsFunc(tuple, func(c connectors.Column) bool { return c.Name == column.Name }) {
-			tuple = append(tuple, column)
-		}
-	}
-	return &sink{settings: *s, tuple: tuple, service: newService(s), found: map[string]bool{}, failures: map[string]int{}}, nil
+	return &sink{settings: *s, tuple: env.WithChangeColumns(env.Columns), service: newService(s), found: map[string]bool{}, failures: map[string]int{}}, nil
 }
 
 type sink struct {

@@ -129,6 +129,9 @@ func (m *Mapper) declare(described *connectors.Table, source *connectors.SourceT
 	if passes := table.Raw && !m.reshapes() && !m.source.Filters(); m.changes && len(table.Key) == 0 && !passes && !table.Publishes {
 		table.Columns = append(table.Columns, connectors.ChangeColumns()...)
 	}
+	if m.Mixes && table.Find(connectors.TableColumn) < 0 {
+		table.Columns = append(table.Columns, connectors.Column{Name: connectors.TableColumn, Type: connectors.Type{Kind: connectors.Text}})
+	}
 	for _, declared := range m.sink.DeclaredColumns() {
 		if at := table.Find(declared.Name); at < 0 {
 			table.Columns = append(table.Columns, declared)

@@ -29,6 +29,9 @@ var stampValues = map[string]stampValue{
 	connectors.RowColumn: func(_ *Mapper, _ *format.Row, r *connectors.Row) connectors.Value {
 		return connectors.IntValue(int64(r.Index))
 	},
+	connectors.TableColumn: func(_ *Mapper, in *format.Row, _ *connectors.Row) connectors.Value {
+		return connectors.TextValue(in.Change.Source.Name())
+	},
 	connectors.OpColumn:       opOf,
 	connectors.SequenceColumn: sequenceOf,
 }
@@ -36,6 +39,9 @@ var stampValues = map[string]stampValue{
 // stampsColumn leaves _op and _sequence to the records where they are a plain stream's own fields.
 func (m *Mapper) stampsColumn(table *connectors.Table, column *connectors.Column) bool {
 	name := strings.ToLower(column.Name)
+	if name == connectors.TableColumn {
+		return m.Mixes
+	}
 	return m.changes || table.Logs || name != connectors.OpColumn && name != connectors.SequenceColumn
 }
 

@@ -75,7 +75,7 @@ func (s *Settings) Open(env connectors.Env) (connectors.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	sink := &Sink{client: NewClient(s), layout: layout}
+	sink := &Sink{client: NewClient(s), layout: layout, declared: connectors.Table{Columns: env.Columns}, live: env.Live}
 	if s.Mode == baselog.Mode {
 		return baselog.New(engine{sink}, s.Merge, s.Key, env)
 	}
@@ -86,9 +86,15 @@ func (s *Settings) Open(env connectors.Env) (connectors.Sink, error) {
 type Sink struct {
 	client *Client
 	layout *layout
+	// live says that new tables are to keep a log's changes, and declared has the definition's columns.
+	live     bool
+	declared connectors.Table
 	// unfinished is the last write, if it left rows to be tried again.
 	unfinished attempt
 }
 
 // Close has nothing to release: no connection outlives its request.
 func (*Sink) Close() error { return nil }
+
+// Patches implements connectors.Patcher.
+func (s *Settings) Patches() bool { return s.Mode == baselog.Mode }

@@ -94,6 +94,11 @@ func (s *Sink) CreateTable(ctx context.Context, name string, columns []connector
 	for i, level := range s.layout.levels {
 		partition[i] = Quote(level.name) + " STRING"
 	}
+	for _, column := range connectors.ChangeColumns() {
+		if s.live && (&connectors.Table{Columns: columns}).Find(column.Name) < 0 {
+			columns = append(slices.Clip(columns), column)
+		}
+	}
 	for _, column := range withOrigin(columns) {
 		text, err := declaration(column)
 		switch at := s.layout.find(column.Name); {
@@ -101,7 +106,7 @@ func (s *Sink) CreateTable(ctx context.Context, name string, columns []connector
 			return connectors.TargetFault(err)
 		case at >= 0:
 			partition[at] = text
-		case column.NotNull:
+		case column.NotNull && (!s.live || s.declared.Find(column.Name) >= 0): // a delete may give only its key
 			stored = append(stored, text+" NOT NULL")
 		default:
 			stored = append(stored, text)

@@ -43,7 +43,7 @@ type Sink struct {
 	connector, extension string
 	codec                codec
 	compression          compression
-	changes              bool
+	changes, live        bool
 	logger               *slog.Logger
 	// reached spares a working store a request before each batch.
 	reached bool
@@ -51,7 +51,7 @@ type Sink struct {
 
 // NewSink makes a sink for the configured folder, target. It does not touch the store.
 func NewSink(settings Settings, env connectors.Env, target string, store Store) *Sink {
-	s := &Sink{Store: store, settings: settings, target: target, changes: env.Changes, connector: fmt.Sprintf("%.128s", url.QueryEscape(env.Connector))}
+	s := &Sink{Store: store, settings: settings, target: target, changes: env.Changes, live: env.Live, connector: fmt.Sprintf("%.128s", url.QueryEscape(env.Connector))}
 	env.Logger = cmp.Or(env.Logger, slog.New(slog.DiscardHandler))
 	s.logger = env.Logger
 	s.codec, s.compression = settings.encoding(env)
@@ -63,6 +63,8 @@ func NewSink(settings Settings, env connectors.Env, target string, store Store) 
 func (s *Sink) Describe(ctx context.Context, name string) (*connectors.Table, error) {
 	if s.settings.plain() && s.changes {
 		return nil, connectors.TargetFault(errors.New("plain text and bare CSV cannot hold a change stream"))
+	} else if err := s.settings.suitsLive(); err != nil && s.live {
+		return nil, connectors.TargetFault(err)
 	}
 	folder, err := s.folder(name)
 	if err == nil && !s.reached {
@@ -83,10 +85,16 @@ func (s *Sink) Describe(ctx context.Context, name string) (*connectors.Table, er
 
 // part is the rows of a batch that share a folder and a partition, with their places in the batch.
 type part struct {
-	name    Name
+	place
 	rows    []*connectors.Row
 	indexes []int
 	err     error
+}
+
+// place has a source's table where an object has one set of columns.
+type place struct {
+	name  Name
+	table string
 }
 
 // parallelPuts hides a bucket's latency, while only a few encoded objects are in memory.
@@ -130,7 +138,11 @@ func (s *Sink) Write(ctx context.Context, batch *connectors.Batch) error {
 
 func (s *Sink) split(batch *connectors.Batch, folder string) (parts []*part, refusals connectors.Verdicts) {
 	refusals = make(connectors.Verdicts, len(batch.Rows))
-	known, folderBySecond := map[Name]*part{}, map[int64]string{}
+	known, folderBySecond := map[place]*part{}, map[int64]string{}
+	tableAt := -1
+	if s.live && !batch.Table.Lines {
+		tableAt = batch.Table.Find(connectors.TableColumn)
+	}
 	var p *part
 	for i := range batch.Rows {
 		row := &batch.Rows[i]
@@ -150,10 +162,14 @@ func (s *Sink) split(batch *connectors.Batch, folder string) (parts []*part, ref
 				folderBySecond[second] = name.Folder
 			}
 		}
-		if p == nil || p.name != name {
-			if p = known[name]; p == nil {
-				p = &part{name: name}
-				known[name], parts = p, append(parts, p)
+		at := place{name: name}
+		if tableAt >= 0 {
+			at.table = row.Cell(tableAt).Text
+		}
+		if p == nil || p.place != at {
+			if p = known[at]; p == nil {
+				p = &part{place: at}
+				known[at], parts = p, append(parts, p)
 			}
 		}
 		p.rows, p.indexes = append(p.rows, row), append(p.indexes, i)

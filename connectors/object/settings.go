@@ -61,6 +61,20 @@ func (s *Settings) Validate() error {
 	return cmp.Or(checkFolder("folders", folders, maxSubfolders), checkFolder("file_name", s.FileName+s.FileSuffix, maxSubfolders), s.checkPlain())
 }
 
+// MixesTables implements connectors.Mixer.
+func (*Settings) MixesTables() {}
+
+// suitsLive says why a database's log cannot be written so.
+func (s *Settings) suitsLive() error {
+	switch {
+	case s.Format == "raw":
+		return errors.New("format raw keeps a message's own bytes, and a database's changes have none; use jsonl, csv or parquet")
+	case s.Script() != "":
+		return fmt.Errorf("%s is for a job; with a live source it would meet the connector's own files at each copy", s.Script())
+	}
+	return nil
+}
+
 // plain reports whether objects are lines of cells with no origin.
 func (s *Settings) plain() bool { return s.Format == "text" || s.Format == "csv" && s.Bare }
 

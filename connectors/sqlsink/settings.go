@@ -101,3 +101,8 @@ func (q Quoter) Table(name string) string {
 	}
 	return q.Name(schema) + "." + q.Name(table)
 }
+
+// Patches implements connectors.Patcher.
+func (s *Settings) Patches() bool {
+	return s.Mode != ModeReplace && s.Mode != ModeKeepFirst && s.Mode != ModeAppend
+}

@@ -42,9 +42,12 @@ func (s *Settings) Validate() error {
 	return nil
 }
 
+// MixesTables implements connectors.Mixer.
+func (*Settings) MixesTables() {}
+
 // Open implements connectors.SinkSettings.
 func (s *Settings) Open(env connectors.Env) (connectors.Sink, error) {
-	return &sink{Settings: *s, out: os.Stdout, declared: env.Columns, logger: env.Logger}, nil
+	return &sink{Settings: *s, out: os.Stdout, declared: env.WithChangeColumns(env.Columns), logger: env.Logger}, nil
 }
 
 type sink struct {

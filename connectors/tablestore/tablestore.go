@@ -84,6 +84,9 @@ func validName(name string) bool {
 	return name != "" && len(name) <= 255
 }
 
+// Patches implements connectors.Patcher.
+func (s *Settings) Patches() bool { return s.Mode != modePut }
+
 // Open implements connectors.SinkSettings.
 func (s *Settings) Open(env connectors.Env) (connectors.Sink, error) {
 	if err := s.Validate(); err != nil {

@@ -67,3 +67,6 @@ func (s *Settings) Validate() error {
 
 // Confine implements connectors.Confiner.
 func (s *Settings) Confine() error { return s.Limit(s.URL) }
+
+// MixesTables implements connectors.Mixer.
+func (*Settings) MixesTables() {}

@@ -66,9 +66,22 @@ const closing = "]}"
 var errUnsent = errors.New("not sent")
 
 func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
+	return s.deliverAs(ctx, "upsert", batch)
+}
+
+// Void implements connectors.Voider.
+func (s *sink) Void(ctx context.Context, marker *connectors.Batch) error {
+	if err := marker.Lease.Confirm(ctx); err != nil {
+		return err
+	}
+	return s.deliverAs(ctx, "truncate", marker)
+}
+
+// deliverAs gives each row that is no delete this op.
+func (s *sink) deliverAs(ctx context.Context, op string, batch *connectors.Batch) error {
 	d := &delivery{sink: s, lease: batch.Lease, verdicts: make(connectors.Verdicts, len(batch.Rows))}
 	d.opening = append(connectors.AppendJSONString([]byte(`{"connector":`), s.connector), `,"records":[`...)
-	err := d.deliver(ctx, d.encode(batch))
+	err := d.deliver(ctx, d.encode(op, batch))
 	for i, verdict := range d.verdicts {
 		if errors.Is(verdict, errUnsent) {
 			d.verdicts[i] = err
@@ -79,11 +92,11 @@ func (s *sink) Write(ctx context.Context, batch *connectors.Batch) error {
 
 func (d *delivery) room() int { return int(d.RequestSize) - len(d.opening) - len(closing) }
 
-func (d *delivery) encode(batch *connectors.Batch) []record {
+func (d *delivery) encode(usual string, batch *connectors.Batch) []record {
 	var text []byte
 	records := make([]record, 0, len(batch.Rows))
 	for i := range batch.Rows {
-		row, op := &batch.Rows[i], "upsert"
+		row, op := &batch.Rows[i], usual
 		if row.Op == connectors.Delete {
 			op = "delete"
 		}

@@ -101,6 +101,8 @@ type Sink struct {
 	Target string
 	// Key is the sink's setting of that name, if it has one.
 	Key []string
+	// Mixes says that a live source's tables may share a target, in which each row names its own.
+	Mixes bool
 	// jobSize is its type's.
 	jobSize connectors.Size
 }

@@ -60,6 +60,7 @@ func (d *Definition) makeLive(top *document) (made bool, err error) {
 	}
 	d.Source.Live, d.Source.Bounded, d.Source.Scans = live, nil, false
 	d.Source.Mapping.Live = true
+	_, d.Sink.Mixes = d.Sink.Settings.(connectors.Mixer)
 	d.Source.Topic = &TopicSettings{Topic: ChangesTopic(d.Name), Format: captured.Name, Start: Moment{subscription.Earliest}}
 	return true, nil
 }

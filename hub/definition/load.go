@@ -291,8 +291,10 @@ func (d *decoder) sink(node *yaml.Node, catalog connectors.Catalog, out *Sink, n
 	out.Type, out.Settings = names[at], catalog.Sinks[at].Settings()
 	own := reflect.ValueOf(out.Settings)
 	d.admit(node, "sink", out.Type, own)
-	if namesTables && slices.ContainsFunc(settingsOf(own.Type().Elem()), func(s setting) bool { return s.key == "table" && s.is("target") }) {
-		node = withSourceNames(node)
+	for _, s := range settingsOf(own.Type().Elem()) {
+		if namesTables && s.is("target") && (s.key == "table" || s.key == "index") {
+			node = withSourceNames(node, s.key)
+		}
 	}
 	d.section(node, "sink", reflect.ValueOf(&typeSetting{}), own, reflect.ValueOf(&out.Mapping))
 	for _, s := range settingsOf(own.Type().Elem()) {
@@ -306,15 +308,15 @@ func (d *decoder) sink(node *yaml.Node, catalog connectors.Catalog, out *Sink, n
 	return catalog.Sinks[at].Rule
 }
 
-// withSourceNames makes a sink that names no table keep the source's names, and create the tables.
-func withSourceNames(sink *yaml.Node) *yaml.Node {
+// withSourceNames makes a sink that names no table or index keep the source's names, and create the tables.
+func withSourceNames(sink *yaml.Node, target string) *yaml.Node {
 	given := map[string]bool{}
 	for pair := range slices.Chunk(sink.Content, 2) {
 		given[pair[0].Value] = true
 	}
 	filled := *sink
-	for _, pair := range [][2]string{{"table", "{table}"}, {"create", "true"}} {
-		if !given["table"] && !given[pair[0]] {
+	for _, pair := range [][2]string{{target, "{table}"}, {"create", "true"}} {
+		if !given[target] && !given[pair[0]] && (target == "table" || pair[0] == target) { // a search server makes its own
 			filled.Content = append(slices.Clip(filled.Content),
 				&yaml.Node{Kind: yaml.ScalarNode, Value: pair[0]}, &yaml.Node{Kind: yaml.ScalarNode, Value: pair[1], Line: sink.Line})
 		}
