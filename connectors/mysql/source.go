@@ -38,6 +38,7 @@ type SourceSettings struct {
 	ClockSettings
 	Session   []string `yaml:"session" help:"SET statements for each connection. The character set, sql_mode and, unless clocks is server, the time zone stay as the source needs them."`
 	ZeroDates string   `yaml:"zero_dates" default:"keep" enum:"keep,as-null" help:"What becomes of 0000-00-00. With keep, MySQL and text columns store it, and for any other it is a dead letter."`
+	Cascades  string   `yaml:"cascades" default:"block" enum:"block,target,ignore" help:"When changes are read, what becomes of a foreign key with CASCADE or SET NULL on a server that does not log what those change. target says that the target has the same keys, and ignore that it may keep such rows as they were."`
 	analytic  bool
 	connectors.Reach
 }
@@ -80,7 +81,7 @@ func (s *SourceSettings) newReader(address string, zone *time.Location) (*reader
 	// A zone's name needs tables that few servers have. Values are read back with the same offset, so they are exact.
 	now := time.Now().In(cmp.Or(zone, time.UTC))
 	_, offset := now.Zone()
-	r := &reader{database: config.DBName, zone: time.FixedZone(now.Format("-07:00"), offset), zeroAsNull: s.ZeroDates == "as-null"}
+	r := &reader{config: config, cascades: s.Cascades, database: config.DBName, zone: time.FixedZone(now.Format("-07:00"), offset), zeroAsNull: s.ZeroDates == "as-null"}
 	var opening []string
 	if !s.analytic {
 		opening = []string{
@@ -102,6 +103,8 @@ func (s *SourceSettings) newReader(address string, zone *time.Location) (*reader
 // reader is a sqlsource.Driver.
 type reader struct {
 	*server
+	config     *driver.Config
+	cascades   string
 	database   string
 	zone       *time.Location
 	zeroAsNull bool

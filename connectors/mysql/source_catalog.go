@@ -67,7 +67,7 @@ func (r *reader) Describe(ctx context.Context, database, name string, _ bool) (*
 			continue // the key that MySQL gives a table which has none
 		}
 		column := r.column(traits, c["Type"], c["Collation"], strings.Contains(definition, "CHECK (json_valid("+quote.Name(c["Field"])+"))"))
-		column.Name, column.NotNull = c["Field"], c["Null"] == "NO" && (!r.zeroAsNull || !hasDate(column.Type))
+		column.Name, column.NotNull = c["Field"], r.notNull(c["Null"] == "NO", column.Type)
 		table.Columns = append(table.Columns, column)
 		if r.analytic && c["Key"] == "PRI" {
 			table.Key, table.Indexed = append(table.Key, column.Name), append(table.Indexed, column.Name)
@@ -86,25 +86,36 @@ func (r *reader) Describe(ctx context.Context, database, name string, _ bool) (*
 
 func (r *reader) describeIndexes(ctx context.Context, table *sqlsource.Table) error {
 	parts, err := r.Query(ctx, "SHOW INDEX FROM "+table.From)
-	whole := true
 	for _, part := range parts {
 		name := part["Column_name"]
 		column := table.Find(name)
-		if part["Key_name"] == "PRIMARY" && column != nil {
-			table.Key = append(table.Key, name)
-		} else if part["Key_name"] == "PRIMARY" && name != "row_end" { // which a system-versioned table adds
-			whole = false
-		}
 		// The server finds no range of an ENUM or a SET through an index.
 		if column != nil && part["Seq_in_index"] == "1" && part["Sub_part"] == "" && part["Index_type"] == "BTREE" &&
 			!slices.Contains([]string{"enum", "set"}, typeName(column.Native)) {
 			table.Indexed = append(table.Indexed, name)
 		}
 	}
-	if !whole {
-		table.Key = nil
-	}
+	table.Key = firstKey(table, parts)
 	return err
+}
+
+// firstKey gives the primary key, which the server lists first, or else the first unique index of NOT NULL columns.
+func firstKey(table *sqlsource.Table, parts []map[string]string) (key []string) {
+	whole := true
+	for i, part := range parts {
+		if name := part["Column_name"]; table.Find(name) != nil {
+			key, whole = append(key, name), whole && part["Non_unique"] == "0" && part["Null"] == ""
+		} else if name != "row_end" { // which a system-versioned table adds
+			whole = false
+		}
+		if i+1 < len(parts) && parts[i+1]["Key_name"] == part["Key_name"] {
+			continue
+		} else if whole {
+			return key
+		}
+		key, whole = nil, true
+	}
+	return nil
 }
 
 var unsignedFirst = regexp.MustCompile(`^unsigned (.*)`)

@@ -20,6 +20,11 @@ func hasDate(t connectors.Type) bool {
 	return t.Kind == connectors.Date || t.Kind == connectors.Timestamp
 }
 
+// notNull knows that a zero date may become a null.
+func (r *reader) notNull(declared bool, t connectors.Type) bool {
+	return declared && (!r.zeroAsNull || !hasDate(t))
+}
+
 var (
 	typeComment  = regexp.MustCompile(` /\*[^']*\*/$`)
 	plainNumber  = regexp.MustCompile(`^-?\d+(\.\d+)?(e[-+]?\d+)?$`)
@@ -44,6 +49,9 @@ func (r *reader) column(t *traits, native, collation string, checkedAsJSON bool)
 		c.Spell, c.Literal = spellNumber, numberLiteral
 	case kind == connectors.Float:
 		c.Spell, c.Pick, c.Literal = spellNumber, "%s + 0e0", floatLiteral
+		if digits := typeSyntax.FindStringSubmatch(native)[3]; digits != "" && c.Type.Bits == 64 {
+			c.Spell = spellFixed(digits)
+		}
 	case hasDate(c.Type):
 		r.describeDate(&c)
 	case kind == connectors.JSON:
@@ -124,6 +132,18 @@ func spellNumber(v *connectors.Value) *connectors.RowError {
 		}
 	}
 	return nil
+}
+
+// spellFixed rounds a DOUBLE(M,D) as the server's text does. What it stores, logs and sends in binary is a little off.
+func spellFixed(digits string) func(*connectors.Value) *connectors.RowError {
+	scale, _ := strconv.Atoi(digits) // the server spelled it
+	return func(v *connectors.Value) *connectors.RowError {
+		if v.Kind == connectors.Float {
+			rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v.Float(), 'f', scale, 64), 64)
+			*v = connectors.FloatValue(rounded)
+		}
+		return spellNumber(v)
+	}
 }
 
 func numberLiteral(picked string) string {

@@ -64,11 +64,18 @@ func (s *Source) origins(ctx context.Context, at int) (origins []origin, err err
 	if err != nil {
 		return nil, err
 	}
-	entries, err = choose(entries, patterns, s.env.Includes)
+	entries, err = choose(entries, patterns, s.env.Includes, s.hides)
 	for _, entry := range entries {
 		origins = append(origins, origin{Shard: at, Schema: cmp.Or(entry.Schema, entry.Database), Table: entry.Table, Alone: true})
 	}
 	return origins, err
+}
+
+// hides reports whether a table that a pattern matches is not the user's data.
+func (s *Source) hides(pattern, table string) bool {
+	server, shadowed := s.shards[0].servers[0].(Shadowed)
+	_, live := s.settings.Reads()
+	return table == connectors.WriterMark || live && shadowed && isPattern(pattern) && server.IsShadow(table)
 }
 
 func (e *Entry) source() *connectors.SourceTable {
@@ -76,7 +83,7 @@ func (e *Entry) source() *connectors.SourceTable {
 }
 
 // choose keeps the entries that the patterns select, with no row among them twice unless a view is named.
-func choose(entries []Entry, patterns []string, includes func(*connectors.SourceTable) bool) ([]Entry, error) {
+func choose(entries []Entry, patterns []string, includes func(*connectors.SourceTable) bool, hides func(pattern, table string) bool) ([]Entry, error) {
 	if len(patterns) == 0 {
 		patterns = []string{"*"}
 	}
@@ -89,7 +96,7 @@ func choose(entries []Entry, patterns []string, includes func(*connectors.Source
 			if entry.Derived && isPattern(pattern) || entry.Foreign && !strings.Contains(pattern, ".") || !selection.Includes(table) {
 				continue
 			}
-			found, chosen[table.Name()] = true, includes == nil || includes(table)
+			found, chosen[table.Name()] = true, chosen[table.Name()] || !hides(pattern, table.Table) && (includes == nil || includes(table))
 		}
 		if !found {
 			return nil, connectors.TargetFault(fmt.Errorf("no table that this account can see matches %s", connectors.Quote(pattern)))

@@ -91,6 +91,15 @@ func (t *Table) Find(name string) *Column {
 	return nil
 }
 
+// Source gives the table as a scan of all its columns does.
+func (t *Table) Source() *connectors.SourceTable {
+	table := &connectors.SourceTable{Database: t.Database, Schema: t.Schema, Table: t.Name, Key: t.Key}
+	for _, column := range t.dataColumns() {
+		table.Columns = append(table.Columns, column.Column)
+	}
+	return table
+}
+
 // Plain returns a sink's description of a column without the rules that are only for writing it.
 func Plain(c connectors.Column) Column {
 	return Column{Column: connectors.Column{Name: c.Name, Type: c.Type, Native: c.Native, NotNull: c.NotNull}}

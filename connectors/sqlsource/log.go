@@ -19,6 +19,12 @@ type LogDriver interface {
 	OpenLog(*Selection) (connectors.Log, error)
 }
 
+// Shadowed is a LogDriver whose users alter tables by building new ones and swapping them in.
+type Shadowed interface {
+	// IsShadow reports whether a name is of such a table. No pattern of a live source selects one.
+	IsShadow(table string) bool
+}
+
 // Logs implements connectors.Logged.
 func (s *Source) Logs() (logs []connectors.Log, err error) {
 	for i, part := range s.shards {
@@ -84,12 +90,12 @@ func (s *Selection) Selects(table *connectors.SourceTable) bool {
 	}
 	return s.includes(table) && slices.ContainsFunc(names, func(pattern string) bool {
 		one := mapping.TableSettings{Tables: []mapping.Pattern{mapping.Pattern(pattern)}}
-		return (strings.Contains(pattern, ".") || s.isHome(table)) && one.Includes(table)
+		return (strings.Contains(pattern, ".") || s.isHome(table)) && one.Includes(table) && !s.source.hides(pattern, table.Table)
 	})
 }
 
 func (s *Selection) includes(table *connectors.SourceTable) bool {
-	return s.Env.Includes == nil || s.Env.Includes(table)
+	return table.Table != connectors.WriterMark && (s.Env.Includes == nil || s.Env.Includes(table))
 }
 
 // isHome reports whether a table is in the URL's database.

@@ -145,10 +145,16 @@ func (s *Scan) selectColumns(ctx context.Context) error {
 
 // dataColumns leaves out the origin columns that the hub gave a table with no key. A target gets its own.
 func (s *Scan) dataColumns() []Column {
-	t := s.table
+	if s.query != "" {
+		return s.table.Columns
+	}
+	return s.table.dataColumns()
+}
+
+func (t *Table) dataColumns() []Column {
 	origin := connectors.Table{Columns: connectors.OriginColumns()}
 	data := slices.DeleteFunc(slices.Clone(t.Columns), func(c Column) bool { return origin.Find(c.Name) >= 0 })
-	if len(t.Key) > 0 || s.query != "" || len(data)+len(origin.Columns) != len(t.Columns) {
+	if len(t.Key) > 0 || len(data)+len(origin.Columns) != len(t.Columns) {
 		return t.Columns
 	}
 	return data
