@@ -1,0 +1,82 @@
+package live
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/sinkhub/sinkhub/e2e/harness"
+)
+
+func TestTheLogIsCapturedWhileTheTargetIsDown(t *testing.T) {
+	eachFamily(t, func(t *testing.T, s *harness.Sync) {
+		plain(t, s.From, "t", 10)
+		proxy := harness.NewProxy(t, s.To.Server.Addr)
+		s.To.URL = s.To.URLVia(proxy.Addr)
+		proxy.Down()
+		hub := s.Serve(nil, s.Define())
+		broker := harness.Connect(t, hub.Brokers[0])
+		hub.AwaitBlocked("shop")
+		harness.Eventually(t, func() error { return harness.Differ("begun", len(broker.Read("shop.changes")) > 0, true) })
+		s.From.Exec(t, "UPDATE t SET v = 'new'")
+		harness.Eventually(t, func() error { return harness.Differ("changes", capturedOnce(t, broker), 10) })
+		proxy.Up()
+		s.AwaitEqual("SELECT * FROM t ORDER BY id")
+	})
+}
+
+func TestAKillWithinATransactionRepeatsNoChange(t *testing.T) {
+	eachFamily(t, func(t *testing.T, s *harness.Sync) {
+		const rows = 20_000
+		plain(t, s.From, "t", rows)
+		s.Source = "read: changes"
+		hub := s.Serve(nil, s.Define())
+		hub.Await("shop", "idle", func(s harness.Status) bool { return s.State == "idle" })
+		s.AwaitEqual("SELECT * FROM t WHERE id < 0")
+		hub.Terminate()
+
+		s.From.Exec(t, "UPDATE t SET v = 'the same forty letters for every one row'")
+		proxy, direct := harness.NewProxy(t, s.From.Server.Addr), s.From.URL
+		s.From.URL = s.From.URLVia(proxy.Addr)
+		s.Define()
+		// The proxy passes on the log up to a row in the middle, and then nothing.
+		held := proxy.HoldReply(func(reply []byte) bool { return bytes.Contains(reply, []byte(fmt.Sprint("v", rows*3/4))) || bytes.Contains(reply, []byte(fmt.Sprint(rows*3/4, "t"))) })
+		hub.Start()
+		broker := harness.Connect(t, hub.Brokers[0])
+		harness.Eventually(t, func() error { return harness.Differ("cut short", held.Sprung() && capturedOnce(t, broker) > 0, true) })
+		hub.Kill()
+		s.From.URL = direct
+		s.Define()
+		hub.Start()
+		s.AwaitEqual("SELECT * FROM t ORDER BY id")
+		harness.Equal(t, "changes", capturedOnce(t, broker), rows)
+	})
+}
+
+func TestAFrozenOwnersLateRecordsAreVoid(t *testing.T) {
+	eachFamily(t, func(t *testing.T, s *harness.Sync) {
+		plain(t, s.From, "t", 20)
+		broker := harness.Embedded(t)
+		s.Env = append(s.Env, "SINKHUB_TOKEN=the-nodes-share-this-token")
+		first := s.Serve(broker, s.Define())
+		s.AwaitEqual("SELECT * FROM t ORDER BY id")
+		s.Serve(broker)
+		stop := keepWriting(t, s.From, 2*time.Millisecond, func(r *rand.Rand) string {
+			return fmt.Sprintf("UPDATE t SET v = 'n%d' WHERE id = %d", r.Int64(), 1+r.IntN(20))
+		})
+		awaitCount(t, s.To, "t WHERE v LIKE 'n%'", 20)
+		thaw := first.Freeze()
+		s.From.Exec(t, "INSERT INTO t VALUES (21, 'frozen')")
+		awaitCount(t, s.To, "t", 21)
+		written := stop()
+		s.AwaitEqual("SELECT * FROM t ORDER BY id")
+		thaw()
+		s.From.Exec(t, "INSERT INTO t VALUES (22, 'thawed')")
+		awaitCount(t, s.To, "t", 22)
+		first.Await("shop", "idle", func(s harness.Status) bool { return s.State == "idle" })
+		harness.Must(t, s.Differs("SELECT * FROM t ORDER BY id"))
+		harness.Equal(t, "changes", capturedOnce(t, broker), written+2)
+	})
+}
