@@ -1,7 +1,6 @@
 package live
 
 import (
-	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -41,11 +40,11 @@ func TestAKillWithinATransactionRepeatsNoChange(t *testing.T) {
 		proxy, direct := harness.NewProxy(t, s.From.Server.Addr), s.From.URL
 		s.From.URL = s.From.URLVia(proxy.Addr)
 		s.Define()
-		// The proxy passes on the log up to a row in the middle, and then nothing.
-		held := proxy.HoldReply(func(reply []byte) bool { return bytes.Contains(reply, []byte(fmt.Sprint("v", rows*3/4))) || bytes.Contains(reply, []byte(fmt.Sprint(rows*3/4, "t"))) })
+		proxy.Ration.Store(600_000) // about half of the transaction
 		hub.Start()
 		broker := harness.Connect(t, hub.Brokers[0])
-		harness.Eventually(t, func() error { return harness.Differ("cut short", held.Sprung() && capturedOnce(t, broker) > 0, true) })
+		harness.Eventually(t, func() error { return harness.Differ("cut short", capturedOnce(t, broker) > 0, true) })
+		harness.Equal(t, "some are missing", capturedOnce(t, broker) < rows, true)
 		hub.Kill()
 		s.From.URL = direct
 		s.Define()
@@ -59,7 +58,7 @@ func TestAFrozenOwnersLateRecordsAreVoid(t *testing.T) {
 	eachFamily(t, func(t *testing.T, s *harness.Sync) {
 		plain(t, s.From, "t", 20)
 		broker := harness.Embedded(t)
-		s.Env = append(s.Env, "SINKHUB_TOKEN=the-nodes-share-this-token")
+		s.Env = append(s.Env, "SINKHUB_KEY=the-nodes-share-this-key-0123456789")
 		first := s.Serve(broker, s.Define())
 		s.AwaitEqual("SELECT * FROM t ORDER BY id")
 		s.Serve(broker)
@@ -73,6 +72,10 @@ func TestAFrozenOwnersLateRecordsAreVoid(t *testing.T) {
 		written := stop()
 		s.AwaitEqual("SELECT * FROM t ORDER BY id")
 		thaw()
+		// What it may have had on its way to the brokers.
+		for _, late := range broker.Read("shop.changes")[:10] {
+			broker.Produce("shop.changes", harness.Records(string(late.Value))...)
+		}
 		s.From.Exec(t, "INSERT INTO t VALUES (22, 'thawed')")
 		awaitCount(t, s.To, "t", 22)
 		first.Await("shop", "idle", func(s harness.Status) bool { return s.State == "idle" })
