@@ -99,7 +99,7 @@ func migrate(t *testing.T, s *harness.Sync, rows int, pause time.Duration) {
 	}
 	written := stop()
 	awaitBeat()
-	s.AwaitEqual("SELECT id, amount, note, md5(body), region FROM orders ORDER BY id")
+	s.AwaitEqual("SELECT id, amount, note, body, region FROM orders ORDER BY id")
 	hub.Await("shop", "caught up with no dead letter", func(s harness.Status) bool { return s.State == "idle" && s.Dead == 0 })
 	t.Logf("%d rows are equal after %d writes, which made %d changes", count(s.To, "orders"), written, capturedOnce(t, harness.Connect(t, hub.Brokers[0])))
 }
