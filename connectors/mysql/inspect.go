@@ -125,8 +125,7 @@ func (t *traits) addColumn(schema *sqlsink.Schema, shown map[string]string, chec
 		}
 	}
 	at, collation := len(schema.Columns), shown["Collation"]
-	exact := collation == "binary" || strings.HasSuffix(collation, "_nopad_bin") || strings.HasSuffix(collation, "_0900_bin")
-	if column.Type.Kind == connectors.Text && !exact {
+	if column.Type.Kind == connectors.Text && !isExact(collation) {
 		schema.Loose = append(schema.Loose, at)
 	}
 	if parsed && collation == "" {
@@ -137,6 +136,11 @@ func (t *traits) addColumn(schema *sqlsink.Schema, shown map[string]string, chec
 	}
 	schema.Predictable = schema.Predictable && !parsed && !column.Generated
 	schema.Columns = append(schema.Columns, column)
+}
+
+// isExact reports whether only equal texts are equal under a collation.
+func isExact(collation string) bool {
+	return collation == "binary" || strings.HasSuffix(collation, "_nopad_bin") || strings.HasSuffix(collation, "_0900_bin")
 }
 
 // primaryKeyOnly reads the one unique index that AnalyticDB has.

@@ -154,8 +154,7 @@ func (*server) Narrows(t connectors.Type) string {
 // fitRow turns the longest VARCHARs into LONGTEXT until they fit a row's 65,535 bytes. A character
 // counts as four, which is more than it may have at the source.
 func fitRow(table *sqlsink.NewTable, chosen []int) {
-	const rowBytes, otherColumn = 65535, 32
-	room := rowBytes - 3072 - otherColumn*len(table.Columns)
+	room := varcharRoom(len(table.Columns))
 	slices.SortStableFunc(chosen, func(a, b int) int { return table.Columns[a].Type.Length - table.Columns[b].Type.Length })
 	for _, i := range chosen {
 		if column := &table.Columns[i]; strings.HasPrefix(column.Native, "varchar") {
@@ -164,4 +163,9 @@ func fitRow(table *sqlsink.NewTable, chosen []int) {
 			}
 		}
 	}
+}
+
+func varcharRoom(columns int) int {
+	const rowBytes, otherColumn = 65535, 32
+	return rowBytes - 4*keyCharacters - otherColumn*columns
 }

@@ -55,7 +55,7 @@ func (s *server) declareType(ctx context.Context, t connectors.Type) (native, fi
 		return t.Native.Name, "", err
 	case t.Native.Labels != "":
 		var labels []string
-		for label := range strings.SplitSeq(strings.TrimSuffix(t.Native.Labels, "\x00"), "\x00") {
+		for _, label := range splitLabels(t.Native.Labels) {
 			labels = append(labels, literal(label))
 		}
 		// Another column, table or node may have just made it.

@@ -18,6 +18,7 @@ type Driver interface {
 	Declare(ctx context.Context, table *NewTable) (string, error)
 	Create(ctx context.Context, table *NewTable) error
 	Add(ctx context.Context, table string, column connectors.Column) error
+	Altering
 	// Narrows is connectors.Narrower's.
 	Narrows(connectors.Type) string
 	// Script runs a user's statements in turn, on a connection that is then closed, for as long as they take.
