@@ -132,6 +132,11 @@ func (p *part) fitTargets(ctx context.Context, plan *jobPlan, early bool) error 
 		returned()
 		switch absent := errors.Is(err, connectors.ErrNoTable); {
 		case early && (err == nil || absent) && shapes(p.target.sink, planned.Name):
+		case err == nil && p.definition.IsCopy():
+			if table, err = p.target.makeRoom(ctx, table, sourcesOf[planned.Name], p.lease); err != nil {
+				return opaque(err)
+			}
+			fit(planned, table)
 		case err == nil:
 			fit(planned, table)
 		case absent && p.target.creates():

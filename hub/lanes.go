@@ -3,9 +3,7 @@ package hub
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/sinkhub/sinkhub/connectors"
@@ -60,8 +58,10 @@ func (c *converter) route(ctx context.Context, id rowID, in *format.Row) (*lane,
 	if done, err := c.meetPairsSchema(ctx, id, in.Change); done {
 		return nil, err
 	}
-	if action := in.Change.Action; (action == format.Truncate || action == format.Drop) && !t.passes {
-		return nil, c.truncate(ctx, id, in.Change)
+	if !in.Change.Action.IsRow() && !t.passes {
+		return nil, c.reshape(ctx, id, in.Change)
+	} else if err := c.update(ctx, id, in); err != nil {
+		return nil, err
 	}
 	to, err := t.routes.take(ctx, in.Change.Source)
 	if err != nil || !to.included {
@@ -203,51 +203,4 @@ func (c *converter) sendWaiting(ctx context.Context) error {
 type halt struct {
 	error
 	record int32
-}
-
-// truncate deals with TRUNCATE or DROP TABLE as the definition says.
-func (c *converter) truncate(ctx context.Context, id rowID, change *format.Change) error {
-	t, tables := c.target, &c.target.definition.Source.Mapping
-	to, err := t.routes.plan(change.Source)
-	if _, done := c.earlier[id]; err != nil || !to.included || tables.Truncates == "skip" || done {
-		return nil
-	}
-	if err := c.sendAll(ctx); err != nil {
-		return err
-	}
-	if displaced, err := t.routes.displaced(ctx, change.Source, to.name); displaced || err != nil {
-		return err
-	}
-	table, err := t.describe(ctx, to.name)
-	if errors.Is(err, connectors.ErrNoTable) {
-		return nil // none of its rows are there
-	} else if err != nil {
-		return opaque(err)
-	}
-	truncater, truncates := t.sink.(connectors.Truncater)
-	marks := t.marks(table, change.Source)
-	advice := "set the source's truncates: apply to remove every row of the target, or skip to keep them"
-	switch skipOnly := "; empty the target yourself if you wish, and set the source's truncates: skip"; {
-	case !marks && (!truncates || table.Logs || len(table.Key) == 0 && (table.Open && !table.AdoptsKey || table.Find(connectors.OpColumn) >= 0)):
-		advice = "this target cannot follow that" + skipOnly
-	case tables.Merges(change.Source):
-		advice = "the target may hold other tables' rows" + skipOnly
-	case c.partitions > 1:
-		advice = "rows in the topic's other partitions may have come before or after it" + skipOnly
-	case tables.Truncates == "apply":
-		if marks {
-			err = t.void(ctx, c.lease, table, change, &c.records[id.record], id.index)
-		} else if once, shared := truncater.(connectors.OnceTruncater); shared {
-			err = once.TruncateOnce(ctx, table.Table, &c.records[id.record], c.lease)
-		} else {
-			err = truncater.Truncate(ctx, table.Table, c.lease)
-		}
-		if err == nil {
-			// A retry must not remove the rows that followed it.
-			c.earlier[id] = outcome{rowID: id, fate: filtered}
-		}
-		return opaque(err)
-	}
-	return halt{hopeless(fmt.Errorf("the source ran %s on %s, at %s: %s", strings.ToUpper(string(change.Action)),
-		change.Source.Name(), placeOf(&c.records[id.record]), advice)), id.record}
 }

@@ -15,6 +15,7 @@ type live struct {
 	sieve atomic.Pointer[sieve]
 	// unsettled says that the target may refuse sound rows for now.
 	unsettled atomic.Bool
+	shapes    shapeHistory
 	// spent is the error of a copy that would fail the same way again.
 	spent error
 }

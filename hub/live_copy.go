@@ -69,6 +69,7 @@ func (a *applier) keepCopying(ctx context.Context, r round) error {
 func (a *applier) copyRound(ctx context.Context, r round) error {
 	c := a.copier(r)
 	defer a.progress.include(c.progress)()
+	defer a.live.shapes.generation.Add(1) // it may leave a target in a newer shape
 	if err := a.settleLogs(ctx); err != nil {
 		return err
 	} else if !r.Renewed && slices.Contains(slices.Collect(maps.Values(r.Tables)), captured.Anew) {

@@ -3,10 +3,14 @@ package hub
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/sinkhub/sinkhub/connectors"
 	"github.com/sinkhub/sinkhub/connectors/format/captured"
+	"github.com/sinkhub/sinkhub/connectors/reshape"
 	"github.com/sinkhub/sinkhub/subscription"
 )
 
@@ -53,16 +57,96 @@ func (c *connector) renewAll(ctx context.Context, order map[string]captured.Due,
 	return nil
 }
 
-// renew empties a target before its table is copied again.
-func (t *target) renew(ctx context.Context, name string, _ *connectors.SourceTable, lease *connectors.Lease) error {
+// renew leaves an emptied target that fits a source as it is now, or none if the copy is to make it.
+func (t *target) renew(ctx context.Context, name string, source *connectors.SourceTable, lease *connectors.Lease) error {
 	if !t.empties() {
 		return nil
 	}
-	table, err := t.describe(ctx, name)
+	// The definition need not suit a table that is about to go.
+	table, err := describeSink(ctx, t.sink, name)
 	if errors.Is(err, connectors.ErrNoTable) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return t.sink.(connectors.Truncater).Truncate(ctx, table.Table, lease)
+	alterer, alters := t.sink.(connectors.Alterer)
+	if alters && table.Owned && t.creates() {
+		if fits, err := t.canGrow(ctx, table, source); err != nil {
+			return err
+		} else if !fits {
+			if err := alterer.Alter(ctx, table, &connectors.Alteration{Kind: connectors.DropTable}, lease); err != nil {
+				return fmt.Errorf("%s no longer fits %s, and cannot be dropped to be made anew: %w", name, source.Name(), opaque(err))
+			}
+			return nil
+		}
+	} else if alters {
+		if err := t.vet(table, source); err != nil {
+			return hopeless(fmt.Errorf("%s does not fit %s as it is now, so it has not been emptied: %w", name, source.Name(), opaque(err)))
+		}
+	}
+	return t.sink.(connectors.Truncater).Truncate(ctx, table, lease)
+}
+
+// canGrow reports whether a table of the hub's own fits a source, or would with the steps that makeRoom takes.
+// Such a table keeps its grants and indexes.
+func (t *target) canGrow(ctx context.Context, table *connectors.Table, source *connectors.SourceTable) (bool, error) {
+	plan := t.planFor(table, source)
+	if _, err := t.mapper.Bind(table, source); err != nil {
+		return false, nil
+	} else if len(t.definition.Sink.Key) == 0 && !table.AppendsByChoice && !reshape.HasKey(table, plan.Now.Key) {
+		return false, nil
+	}
+	for _, column := range plan.Now.Columns {
+		alone := *plan
+		alone.Was, alone.Now.Columns = reshape.Shape{}, []connectors.Column{column}
+		// A new column may be a renamed one, whose former self should not stay behind.
+		if step, err := alone.Growth(ctx, table); err != nil || step != nil && (step.Kind == connectors.RetypeColumn || step.Kind == connectors.AddColumn && !step.ByHand) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// vet says why a table that is not the hub's to make anew could not take a source's rows.
+func (t *target) vet(table *connectors.Table, source *connectors.SourceTable) error {
+	binding, err := t.mapper.Bind(table, source)
+	if err != nil {
+		return err
+	} else if err := binding.Fits(source); err != nil {
+		return err
+	}
+	plan := t.planFor(table, source)
+	if len(t.definition.Sink.Key) == 0 && len(table.Key) > 0 && slices.ContainsFunc(plan.Now.Key, func(part string) bool {
+		return table.Find(part) >= 0 && !slices.Contains(table.Key, table.Find(part))
+	}) {
+		return fmt.Errorf("the source's key is (%s), and rows that differ in it could meet in the target's; change the target's key, or if it is meant so, name it under the sink's key",
+			strings.Join(plan.Now.Key, ", "))
+	}
+	for _, column := range plan.Was.Columns {
+		if column.Required() && !slices.ContainsFunc(plan.Now.Columns, func(c connectors.Column) bool { return strings.EqualFold(c.Name, column.Name) }) {
+			return fmt.Errorf("every row needs %s, and nothing gives it; drop that column, or let it take null", connectors.Quote(column.Name))
+		}
+	}
+	return nil
+}
+
+// makeRoom widens a table of the hub's own before a copy, which may be newer than the changes applied so far.
+func (t *target) makeRoom(ctx context.Context, table *described, sources []*connectors.SourceTable, lease *connectors.Lease) (_ *described, err error) {
+	for _, source := range sources {
+		if !table.Owned || table.Open {
+			break
+		}
+		plan := t.planFor(table.Table, source)
+		// What would take a person is left to the change itself.
+		for _, column := range plan.Now.Columns {
+			plan.Later = append(plan.Later, column.Name)
+		}
+		if !plan.MayAdd {
+			plan.Ignored = plan.Later
+		}
+		if table, _, err = t.carryOut(ctx, table, lease, func(table *connectors.Table) (*reshape.Step, error) { return plan.Growth(ctx, table) }); err != nil {
+			return nil, err
+		}
+	}
+	return table, nil
 }

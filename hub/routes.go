@@ -218,3 +218,20 @@ func (r *routes) isStored(key string, claim route) bool {
 	stored, _, _ := subscription.Load[route](r.state, r.prefix()+key)
 	return stored == claim
 }
+
+// release frees a target for another table, once its own has gone by that name.
+func (r *routes) release(ctx context.Context, source *connectors.SourceTable, name string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	key := strings.ToLower(name)
+	if err := r.load(ctx); err != nil || r.owners[key].source().FullName() != source.FullName() {
+		return err
+	}
+	delete(r.owners, key)
+	clear(r.known)
+	clear(r.shards)
+	if r.state == nil {
+		return nil
+	}
+	return r.state.Delete(ctx, r.prefix()+key)
+}

@@ -78,7 +78,7 @@ func (c *converter) inputs(ctx context.Context) (ids []rowID, inputs []steps.Inp
 		}
 		for i := range rows {
 			id, in := rowID{int32(at), int32(i)}, &rows[i]
-			if truncates(in) || c.picks != nil && !c.picks(id, in) {
+			if in.Change != nil && !in.Change.Action.IsRow() || c.picks != nil && !c.picks(id, in) {
 				continue
 			} else if in = c.target.mapper.ToDerive(in, &c.records[at]); in == nil {
 				continue

@@ -27,6 +27,8 @@ type target struct {
 	// order is nil where nothing is committed.
 	order  *logOrder
 	tables map[string]*described
+	// ages has how the rows of each of a live source's shapes are written.
+	ages map[*connectors.SourceTable]*age
 	// narrower is the sink, if it is one, and warn tells the user what it says.
 	narrower connectors.Narrower
 	warn     func(text string)
@@ -58,7 +60,7 @@ func (h *Hub) openTarget(d *definition.Definition) (*target, error) {
 	to := &target{
 		narrower: narrower, warn: func(text string) { h.env(d).Logger.Warn(text) },
 		definition: d, sink: sink, decoder: decoder, mapper: mapping.New(d.Source.Mapping, d.Sink.Mapping, d.Source.Changes()),
-		routes: newRoutes(d), tables: map[string]*described{},
+		routes: newRoutes(d), tables: map[string]*described{}, ages: map[*connectors.SourceTable]*age{},
 	}
 	_, truncates := sink.(connectors.Truncater)
 	_, to.voids = sink.(connectors.Voider)

@@ -207,7 +207,7 @@ func (b *Binding) role(name string, column int) int {
 	switch {
 	case m.drops(name):
 		return ignored
-	case column < 0 && !table.Open && (m.sink.UnknownFields == "ignore" || m.consumed[strings.ToLower(name)]):
+	case column < 0 && !table.Open && m.Ignores(name):
 		return ignored
 	case column < 0:
 		return unknown

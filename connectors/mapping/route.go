@@ -13,11 +13,13 @@ import (
 
 // TableSettings are about a source that carries many tables.
 type TableSettings struct {
-	Tables      []Pattern   `yaml:"tables" help:"The tables of a change stream to deliver, as patterns such as orders_* or shop.*. By default all."`
-	Exclude     []Pattern   `yaml:"exclude" help:"Patterns of tables to leave out."`
-	MergeTables bool        `yaml:"merge_tables" default:"false" help:"Let rows of several tables go to one target, as the shards of one table do."`
-	PerTable    []TableRule `yaml:"per_table" keyed:"true" help:"By name or pattern, a table's own name at the target, columns and filter. Every entry that matches applies."`
-	Truncates   string      `yaml:"truncates" default:"block" enum:"block,apply,skip" help:"What TRUNCATE and DROP TABLE in a change stream do. apply removes every row of the target."`
+	Tables         []Pattern   `yaml:"tables" help:"The tables of a change stream to deliver, as patterns such as orders_* or shop.*. By default all."`
+	Exclude        []Pattern   `yaml:"exclude" help:"Patterns of tables to leave out."`
+	MergeTables    bool        `yaml:"merge_tables" default:"false" help:"Let rows of several tables go to one target, as the shards of one table do."`
+	PerTable       []TableRule `yaml:"per_table" keyed:"true" help:"By name or pattern, a table's own name at the target, columns and filter. Every entry that matches applies."`
+	Truncates      string      `yaml:"truncates" default:"block" enum:"block,apply,skip" help:"What TRUNCATE and DROP TABLE in a change stream do. apply removes every row of the target."`
+	DroppedColumns string      `yaml:"dropped_columns" default:"keep" enum:"keep,apply,block" help:"What a live source's DROP COLUMN does. keep leaves the target's column and lets it take null; apply drops it."`
+	Renames        string      `yaml:"renames" default:"block" enum:"block,keep" help:"What a live source's rename of a column or a table does. keep leaves the target's as it is, and adds one with the new name."`
 	// Live says that the hub itself follows the source's change log.
 	Live bool
 	// Sifts, in a copy, says of which tables the target may hold rows that the filter leaves out. Those are deleted.

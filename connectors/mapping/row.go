@@ -213,10 +213,7 @@ func (b *Binding) putRecordKey(row *connectors.Row, decoded connectors.Value) *c
 	}
 }
 
-func (b *Binding) addsColumns() bool {
-	policy := b.mapper.sink.UnknownFields
-	return policy == "add" || policy == "" && b.Table.Owned
-}
+func (b *Binding) addsColumns() bool { return b.mapper.AddsColumns(b.Table) }
 
 func (b *Binding) strayField(in *format.Row, field *format.Field) (*connectors.Column, *connectors.RowError) {
 	err := connectors.Refuse(connectors.UnknownField, "%s has no column for this field; add one, or set unknown_fields: ignore or add",

@@ -113,8 +113,17 @@ func ReadEntry(value []byte, offset int64) *Entry {
 
 var (
 	opening      = `{"v":` + strconv.Itoa(version) + `,"op":"`
+	alterOpening = []byte(opening + string(format.Alter) + `"`)
 	orderOpening = []byte(opening + string(Copy) + `"`)
 )
+
+// ReadAlter is quick for a record that is none.
+func ReadAlter(value []byte, offset int64) *Entry {
+	if !bytes.HasPrefix(value, alterOpening) {
+		return nil
+	}
+	return ReadEntry(value, offset)
+}
 
 // ReadOrder is quick for a record that is none.
 func ReadOrder(value []byte, offset int64) *Order {

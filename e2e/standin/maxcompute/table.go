@@ -156,6 +156,10 @@ func (x *execution) createTable() {
 	if unlessThere && x.tables[t.name] != nil {
 		return
 	}
+	x.store(t)
+}
+
+func (x *execution) store(t *table) {
 	var declared []string
 	for _, c := range slices.Concat(t.columns, t.partitionBy) {
 		declared = append(declared, c.declaration())
@@ -178,6 +182,9 @@ func (x *execution) alterTable() {
 		x.end()
 		require(len(columns) <= maxColumns, "ODPS-0130071:too many columns")
 		t.columns = columns
+		return
+	}
+	if x.alterColumn(t) {
 		return
 	}
 	adding := x.accept("add")
