@@ -1,0 +1,95 @@
+package schema_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sinkhub/sinkhub/e2e/harness"
+)
+
+// Each statement that a block offers is run as it is printed.
+func TestWhatCannotBeFollowedBlocksUntilTheTargetFits(t *testing.T) {
+	each(t, func(tr *trial) {
+		tr.after("CREATE TABLE t (id int PRIMARY KEY, a int, kind int, z int); INSERT INTO t VALUES (1, 1, 1, 1)")
+		tr.source("INSERT INTO t VALUES (2, 2, 2, 2); ALTER TABLE t RENAME COLUMN a TO b; INSERT INTO t VALUES (3, 3, 3, 3)")
+		statement := tr.blocks(`renamed the column "a" to "b"`, "renames: keep", "`sinkhub recopy shop "+tr.From.Name+".")
+		tr.holds("SELECT id, a FROM t ORDER BY id", "1|1;2|2")
+		tr.target(statement)
+		tr.run()
+
+		tr.source("ALTER TABLE t MODIFY kind varchar(9); INSERT INTO t VALUES (4, 4, 'four', 4)")
+		tr.target(tr.blocks(`changed the column "kind" from int`))
+		tr.run()
+		tr.equal("SELECT * FROM t ORDER BY id")
+
+		tr.source("INSERT INTO t VALUES (5, 5, 'five', 5); ALTER TABLE t RENAME TO u; INSERT INTO u VALUES (6, 6, 'six', 6)")
+		tr.target(tr.blocks("renamed the table"))
+		tr.run()
+		tr.equal("SELECT * FROM u ORDER BY id")
+	}, "maria to postgres", "postgres to maria", "postgres to sqlite")
+}
+
+func TestAChangedKeyBlocks(t *testing.T) {
+	each(t, func(tr *trial) {
+		tr.after("CREATE TABLE t (id int PRIMARY KEY, part int NOT NULL); INSERT INTO t VALUES (1, 1)")
+		tr.source("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, part); INSERT INTO t VALUES (1, 2)")
+		tr.target(tr.blocks("changed the key from (id) to (id, part)"))
+		tr.run()
+		tr.equal("SELECT * FROM t ORDER BY part")
+	}, "maria to postgres", "maria to maria")
+}
+
+func TestRenamesKeep(t *testing.T) {
+	tr := newTrial(t, "maria to postgres")
+	tr.Source += ", renames: keep, dropped_columns: apply"
+	tr.after("CREATE TABLE t (id int PRIMARY KEY, a int NOT NULL); INSERT INTO t VALUES (1, 1)")
+	tr.after("ALTER TABLE t RENAME COLUMN a TO b; INSERT INTO t VALUES (2, 2); RENAME TABLE t TO u")
+	tr.holds("SELECT id, coalesce(a, 0), coalesce(b, 0) FROM t ORDER BY id", "1|1|0;2|0|2")
+	tr.equal("SELECT * FROM u ORDER BY id")
+}
+
+func TestAUsersTableIsNotAlteredUnasked(t *testing.T) {
+	each(t, func(tr *trial) {
+		tr.target("CREATE TABLE t (id int PRIMARY KEY, n int, tight smallint, gone int NOT NULL)")
+		tr.after("CREATE TABLE t (id int PRIMARY KEY, n int, tight int, gone int NOT NULL); INSERT INTO t VALUES (1, 1, 1, 1)")
+		tr.source(`ALTER TABLE t MODIFY tight bigint; ALTER TABLE t ADD COLUMN s text; INSERT INTO t VALUES (2, 2, 2, 2, 's');
+			ALTER TABLE t MODIFY n bigint; INSERT INTO t VALUES (3, 9000000000, 3, 3, 's'); ALTER TABLE t DROP COLUMN gone; INSERT INTO t VALUES (4, 4, 4, 's')`)
+		for _, words := range []string{`added the column "s"`, `changed the column "n"`, `dropped the column "gone"`} {
+			tr.target(tr.blocks(words, "unknown_fields: add"))
+		}
+		tr.Sink = "unknown_fields: add"
+		tr.after("ALTER TABLE t MODIFY id bigint NOT NULL; INSERT INTO t VALUES (9000000000, 5, 5, 's')")
+		tr.equal("SELECT id, n, tight, s FROM t ORDER BY id")
+	}, "maria to postgres", "maria to sqlite", "maria to maria")
+}
+
+func TestARefusedStatementBlocksWithItsCause(t *testing.T) {
+	tr := newTrial(t, "maria to postgres")
+	tr.after("CREATE TABLE t (id int PRIMARY KEY, n int)")
+	tr.target("CREATE VIEW v AS SELECT n FROM t")
+	tr.source("ALTER TABLE t MODIFY n bigint; INSERT INTO t VALUES (1, 9000000000)")
+	tr.blocks("could not follow", "used by a view", `ALTER COLUMN "n" TYPE bigint`)
+	tr.target("DROP VIEW v")
+	tr.run()
+	tr.equal("SELECT * FROM t")
+}
+
+// PostgreSQL's log has a table copied anew when its key changes.
+func TestATableIsRenewedToFit(t *testing.T) {
+	tr := newTrial(t, "postgres to maria")
+	tr.target("CREATE TABLE mine (id int PRIMARY KEY, part int)")
+	tr.after("CREATE TABLE t (id int PRIMARY KEY, part int NOT NULL); CREATE TABLE mine (LIKE t INCLUDING ALL); INSERT INTO t VALUES (1, 1); INSERT INTO mine VALUES (1, 1)")
+	hub := tr.Serve(nil, tr.define())
+	tr.AwaitEqual("SELECT * FROM t")
+	hub.Await("shop", "caught up", func(s harness.Status) bool { return s.State != "blocked" && s.Lag == 0 })
+	rekey := func(table string) {
+		tr.source("ALTER TABLE " + table + " DROP CONSTRAINT " + table + "_pkey, ADD PRIMARY KEY (id, part); INSERT INTO " + table + " VALUES (1, 2)")
+	}
+	rekey("t")
+	tr.AwaitEqual("SELECT * FROM t ORDER BY part")
+	rekey("mine")
+	hub.Await("shop", "refusing to empty it", func(s harness.Status) bool { return strings.Contains(s.Cause, "has not been emptied") })
+	tr.holds("SELECT * FROM mine", "1|1")
+	tr.target("ALTER TABLE mine DROP PRIMARY KEY, ADD PRIMARY KEY (id, part)")
+	tr.AwaitEqual("SELECT * FROM mine ORDER BY part")
+}
