@@ -116,11 +116,8 @@ func (t *target) vet(table *connectors.Table, source *connectors.SourceTable) er
 		return err
 	}
 	plan := t.planFor(table, source)
-	if len(t.definition.Sink.Key) == 0 && len(table.Key) > 0 && slices.ContainsFunc(plan.Now.Key, func(part string) bool {
-		return table.Find(part) >= 0 && !slices.Contains(table.Key, table.Find(part))
-	}) {
-		return fmt.Errorf("the source's key is (%s), and rows that differ in it could meet in the target's; change the target's key, or if it is meant so, name it under the sink's key",
-			strings.Join(plan.Now.Key, ", "))
+	if err := t.keepsApart(table, plan.Now.Key); err != nil {
+		return err
 	}
 	for _, column := range plan.Was.Columns {
 		if column.Required() && !slices.ContainsFunc(plan.Now.Columns, func(c connectors.Column) bool { return strings.EqualFold(c.Name, column.Name) }) {
@@ -130,6 +127,17 @@ func (t *target) vet(table *connectors.Table, source *connectors.SourceTable) er
 	return nil
 }
 
+// keepsApart says why rows with different keys at the source could become one.
+func (t *target) keepsApart(table *connectors.Table, key []string) error {
+	if len(t.definition.Sink.Key) > 0 || len(table.Key) == 0 || !slices.ContainsFunc(key, func(part string) bool {
+		return (table.Owned || table.Find(part) >= 0) && !slices.Contains(table.Key, table.Find(part))
+	}) {
+		return nil
+	}
+	return fmt.Errorf("the source's key is (%s) and that of %s is (%s), so different rows could become one; change the target's key, or if it is meant so, name it under the sink's key",
+		strings.Join(key, ", "), table.Name, strings.Join(keyOf(table), ", "))
+}
+
 // makeRoom widens a table of the hub's own before a copy, which may be newer than the changes applied so far.
 func (t *target) makeRoom(ctx context.Context, table *described, sources []*connectors.SourceTable, lease *connectors.Lease) (_ *described, err error) {
 	for _, source := range sources {
@@ -137,6 +145,9 @@ func (t *target) makeRoom(ctx context.Context, table *described, sources []*conn
 			break
 		}
 		plan := t.planFor(table.Table, source)
+		if err := t.keepsApart(table.Table, plan.Now.Key); err != nil {
+			return nil, hopeless(err)
+		}
 		// What would take a person is left to the change itself.
 		for _, column := range plan.Now.Columns {
 			plan.Later = append(plan.Later, column.Name)

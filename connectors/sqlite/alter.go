@@ -78,7 +78,7 @@ func (d *database) spellRebuild(ctx context.Context, table *connectors.Table, a 
 
 // redefine changes one column in a CREATE TABLE. It gives "" unless it finds exactly one definition of it.
 func redefine(create string, column *connectors.Column, a *connectors.Alteration) string {
-	definition := regexp.MustCompile(fmt.Sprintf("(?i)[(,]\\s*(?:%s|[`\\[]?%s[`\\]]?)\\s+(%s)(\\s+NOT\\s+NULL)?[\\s,)]",
+	definition := regexp.MustCompile(fmt.Sprintf("(?i)[(,](?:\\s|/\\*.*?\\*/|--.*\\n)*(?:%s|[`\\[]?%s[`\\]]?)\\s+(%s)(\\s+NOT\\s+NULL)?[\\s,)]",
 		regexp.QuoteMeta(quote.Name(column.Name)), regexp.QuoteMeta(column.Name), regexp.QuoteMeta(column.Native)))
 	found := definition.FindAllStringSubmatchIndex(create, -1)
 	switch {

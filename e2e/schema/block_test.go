@@ -74,22 +74,34 @@ func TestARefusedStatementBlocksWithItsCause(t *testing.T) {
 	tr.equal("SELECT * FROM t")
 }
 
-// PostgreSQL's log has a table copied anew when its key changes.
-func TestATableIsRenewedToFit(t *testing.T) {
-	tr := newTrial(t, "postgres to maria")
-	tr.target("CREATE TABLE mine (id int PRIMARY KEY, part int)")
-	tr.after("CREATE TABLE t (id int PRIMARY KEY, part int NOT NULL); CREATE TABLE mine (LIKE t INCLUDING ALL); INSERT INTO t VALUES (1, 1); INSERT INTO mine VALUES (1, 1)")
+func TestANewCopyGetsATableThatFits(t *testing.T) {
+	tr := newTrial(t, "maria to postgres")
+	tr.target("CREATE TABLE mine (id int PRIMARY KEY, a int)")
+	tr.source("CREATE TABLE t (id int PRIMARY KEY, a int); CREATE TABLE mine LIKE t; INSERT INTO t VALUES (1, 1); INSERT INTO mine VALUES (1, 1)")
 	hub := tr.Serve(nil, tr.define())
-	tr.AwaitEqual("SELECT * FROM t")
-	hub.Await("shop", "caught up", func(s harness.Status) bool { return s.State != "blocked" && s.Lag == 0 })
-	rekey := func(table string) {
-		tr.source("ALTER TABLE " + table + " DROP CONSTRAINT " + table + "_pkey, ADD PRIMARY KEY (id, part); INSERT INTO " + table + " VALUES (1, 2)")
+	tr.AwaitEqual("SELECT * FROM t", "SELECT * FROM mine")
+	blockedBy := func(words string) {
+		hub.Await("shop", "blocked by "+words, func(s harness.Status) bool { return strings.Contains(s.Cause, words) })
 	}
-	rekey("t")
-	tr.AwaitEqual("SELECT * FROM t ORDER BY part")
-	rekey("mine")
-	hub.Await("shop", "refusing to empty it", func(s harness.Status) bool { return strings.Contains(s.Cause, "has not been emptied") })
+	recopy := func(table string) { hub.Sinkhub("recopy", "shop", tr.From.Name+"."+table, "--yes").Exits(0) }
+
+	tr.source("ALTER TABLE t CHANGE a b text; INSERT INTO t VALUES (2, 'two')")
+	blockedBy("renamed the column")
+	recopy("t")
+	tr.AwaitEqual("SELECT * FROM t ORDER BY id")
+
+	tr.source("ALTER TABLE mine RENAME COLUMN a TO b; INSERT INTO mine VALUES (2, 2)")
+	blockedBy("renamed the column")
+	recopy("mine")
+	blockedBy("has not been emptied")
 	tr.holds("SELECT * FROM mine", "1|1")
-	tr.target("ALTER TABLE mine DROP PRIMARY KEY, ADD PRIMARY KEY (id, part)")
-	tr.AwaitEqual("SELECT * FROM mine ORDER BY part")
+	tr.target("ALTER TABLE mine RENAME COLUMN a TO b")
+	tr.AwaitEqual("SELECT * FROM mine ORDER BY id")
+}
+
+func TestACopyDoesNotMergeRowsUnderAFormerKey(t *testing.T) {
+	tr := newTrial(t, "postgres to maria")
+	tr.target("CREATE TABLE t (id int PRIMARY KEY, part int) COMMENT 'created by sinkhub'")
+	tr.source("CREATE TABLE t (id int, part int, PRIMARY KEY (id, part)); INSERT INTO t VALUES (1, 1), (1, 2)")
+	tr.blocks("different rows could become one")
 }

@@ -13,8 +13,9 @@ func TestColumnsAreAddedWidenedAndKept(t *testing.T) {
 	each(t, func(tr *trial) {
 		tr.after(`CREATE TABLE t (id int PRIMARY KEY, n smallint NOT NULL, s varchar(3), d decimal(5,2), at datetime(0), gone int NOT NULL, less varchar(9));
 			INSERT INTO t VALUES (1, 1, 'abc', 1.25, '2025-01-01 00:00:00', 7, 'a')`)
+		tr.after("ALTER TABLE t MODIFY id bigint NOT NULL")
 		tr.after(`INSERT INTO t VALUES (2, 2, 'de', 2.25, '2025-01-01 00:00:00', 8, 'b');
-			ALTER TABLE t MODIFY id bigint NOT NULL; ALTER TABLE t MODIFY n bigint NULL; ALTER TABLE t MODIFY s varchar(300);
+			ALTER TABLE t MODIFY n bigint NULL; ALTER TABLE t MODIFY s varchar(300);
 			ALTER TABLE t MODIFY d decimal(30,4); ALTER TABLE t MODIFY at datetime(6); ALTER TABLE t MODIFY less varchar(2);
 			ALTER TABLE t DROP COLUMN gone;
 			INSERT INTO t VALUES (9000000000, 9000000000, 'longer than it was', 12345678901234567890.1234, '2025-01-01 00:00:00.123456', 'c');

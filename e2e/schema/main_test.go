@@ -99,21 +99,12 @@ func (tr *trial) run() {
 	tr.Sinkhub("run", tr.define()).Exits(0)
 }
 
-var offered = regexp.MustCompile(`the connector goes on: (.*?)(; or |\n|$)`)
+var offered = regexp.MustCompile(`(?s)the connector goes on: (.*?)(; or |$)`)
 
 // blocks expects these words of a run, and returns the statement that it offers.
 func (tr *trial) blocks(words ...string) string {
 	tr.Helper()
-	lines := strings.Split(strings.TrimSpace(tr.Sinkhub("run", tr.define()).Exits(1).Output()), "\n")
-	output := ""
-	for _, line := range lines {
-		if strings.Contains(line, "the source ") && !strings.Contains(line, `\"`) {
-			output = line
-		}
-	}
-	if output == "" {
-		tr.Fatalf("no block among %q", lines)
-	}
+	_, output, _ := strings.Cut(tr.Sinkhub("run", tr.define()).Exits(1).Stderr, "shop failed: ")
 	harness.Contains(tr, output, words...)
 	if match := offered.FindStringSubmatch(output); match != nil {
 		return match[1]
