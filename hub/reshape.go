@@ -74,11 +74,12 @@ func (e *tableEvent) blockAt(ctx context.Context, table *connectors.Table, step 
 	if refusal != nil {
 		did += fmt.Sprintf(", and the hub could not follow in %s (%v)", table.Name, refusal)
 	}
-	if byHand == "" && step.Kind != 0 && (recopy == "" || !table.Owned) {
-		byHand = "change " + table.Name + " to match, and the connector goes on"
+	// A copy makes only the hub's own tables anew, and never a Log.
+	if step.Kind != 0 && (!table.Owned || table.Logs && step.Kind != connectors.RenameColumn) {
+		recopy = ""
 	}
-	if !table.Owned && !table.Open && step.Kind != 0 {
-		recopy = "" // which would leave it as unfit as it is
+	if byHand == "" && recopy == "" {
+		byHand = "change " + table.Name + " to match, and the connector goes on"
 	}
 	return e.block(did, byHand, step.Or, recopy)
 }
