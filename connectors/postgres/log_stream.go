@@ -275,11 +275,11 @@ func (f *follower) reach(ctx context.Context, lsn uint64) (err error) {
 		if err := f.tell(); err != nil { // so that no transaction is read again with a later shape known
 			return err
 		}
-		published, err := f.apply(ctx, f.pending)
+		stale, err := f.apply(ctx, f.pending)
 		if err != nil {
 			return err
 		}
-		again, f.pending = again || published && forgetsNewTables(f.catalog.version), nil
+		again, f.pending = again || stale, nil
 	}
 	if err = f.tell(); err == nil && again {
 		return errAgain
@@ -293,12 +293,6 @@ func (f *follower) tell() error {
 	}
 	f.told = f.at
 	return f.to.Reached(f.at.spell())
-}
-
-// forgetsNewTables reports whether a server's stream may go on taking a table for unpublished, after a
-// transaction that was open as it was published. The releases of May 2025 mended that.
-func forgetsNewTables(version int) bool {
-	return version%10000 < map[int]int{14: 18, 15: 13, 16: 9, 17: 5}[version/10000]
 }
 
 // step starts on the transaction's next row or truncated table.

@@ -106,8 +106,8 @@ func (f *follower) owe(t *tracked, harm damage) error {
 	return f.announce(t, t.shape, intact)
 }
 
-// apply gives what a poll has found, and reports whether that includes a table which has been published anew.
-func (f *follower) apply(ctx context.Context, p *poll) (published bool, err error) {
+// apply gives what a poll has found, and reports whether the stream must start again.
+func (f *follower) apply(ctx context.Context, p *poll) (stale bool, err error) {
 	if p.fault != nil {
 		return false, p.fault
 	}
@@ -122,7 +122,7 @@ func (f *follower) apply(ctx context.Context, p *poll) (published bool, err erro
 		}
 		if err := f.retire(p); err != nil {
 			return false, err
-		} else if published, err = f.reshape(ctx, p); err != nil {
+		} else if stale, err = f.reshape(ctx, p); err != nil {
 			return false, err
 		}
 	}
@@ -131,7 +131,7 @@ func (f *follower) apply(ctx context.Context, p *poll) (published bool, err erro
 	} else if len(p.held) == 0 {
 		signal(f.wantPoll)
 	}
-	return published, nil
+	return stale, nil
 }
 
 // outdated reports whether the log has shown more of a table than a poll could see.
@@ -165,7 +165,7 @@ func (f *follower) retire(p *poll) error {
 	return nil
 }
 
-func (f *follower) reshape(ctx context.Context, p *poll) (published bool, err error) {
+func (f *follower) reshape(ctx context.Context, p *poll) (stale bool, err error) {
 	c := p.catalog
 	// A table that has lost its key, under keyless: copy, gets one last copy.
 	tables := slices.Clone(c.tables)
@@ -192,12 +192,22 @@ func (f *follower) reshape(ctx context.Context, p *poll) (published bool, err er
 				next.Horizon = t.memo.Horizon
 			}
 		}
-		published = published || t.memo.Stamp != next.Stamp && !c.publishedBefore(table.relation, f.at.since)
+		stale = stale || f.leavesStreamStale(table, &t.memo, &next)
 		t.memo = next
 		f.track(t)
 		if err := f.announce(t, table.shape, harm); err != nil {
 			return false, err
 		}
 	}
-	return published, nil
+	return stale, nil
+}
+
+// leavesStreamStale reports whether a running stream may keep its old idea of which tables it publishes. Before
+// May 2025, servers did so after a transaction that was open as a table was published, and 14 does for partitions.
+func (f *follower) leavesStreamStale(table *walTable, was, is *memo) bool {
+	major, minor := f.catalog.version/10000, f.catalog.version%10000
+	if was.Stamp != is.Stamp && is.Stamp != "" && !f.catalog.publishedBefore(table.relation, f.at.since) {
+		return major == 14 || minor < map[int]int{15: 13, 16: 9, 17: 5}[major]
+	}
+	return major == 14 && table.Kind == "p" && !maps.Equal(was.Parts, is.Parts)
 }

@@ -73,8 +73,12 @@ func TestAnOwnersPublication(t *testing.T) {
 	r.as()
 	r.settings.Publication = `It's`
 	r.open().mend("there is no publication")
-	r.exec(`ALTER PUBLICATION "It's" SET TABLE t WHERE (id > 1)`, `ALTER PUBLICATION "It's" SET (publish = 'insert')`)
-	r.mend("only some rows or columns", "leaves out some kinds")
+	r.exec(`ALTER PUBLICATION "It's" SET (publish = 'insert')`)
+	r.mend("leaves out some kinds")
+	if r.version() >= 15 {
+		r.exec(`ALTER PUBLICATION "It's" SET TABLE t WHERE (id > 1)`)
+		r.mend("only some rows or columns")
+	}
 	r.begin().exec("INSERT INTO t VALUES (1)")
 	r.expect("t >{id:1,note:null}")
 	r.exec("CREATE TABLE u (id int PRIMARY KEY)")
@@ -95,6 +99,11 @@ func TestGeneratedColumnsAreNamed(t *testing.T) {
 	r.exec("DROP TABLE u")
 	r.begin().exec("INSERT INTO t VALUES (1)")
 	r.expect("t >{id:1}")
+	r.exec("ALTER TABLE t REPLICA IDENTITY FULL")
+	if r.version() >= 18 {
+		harness.Contains(t, r.failure().Error(), "has a generated column")
+	}
+	r.exec("DELETE FROM t")
 }
 
 func TestHologresIsRefused(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -35,6 +36,8 @@ type rig struct {
 	ended  chan error
 	// onRow, if set, takes rows in place of the record.
 	onRow func(*connectors.LogEvent)
+	// onNew, if set, hears of each table that was not known.
+	onNew func(table string)
 
 	mu      sync.Mutex
 	at      connectors.Position
@@ -70,6 +73,12 @@ func (r *rig) value(query string) string {
 		texts = append(texts, strings.Join(row, ","))
 	}
 	return strings.Join(texts, " ")
+}
+
+func (r *rig) version() int {
+	major, err := strconv.Atoi(r.value("SELECT current_setting('server_version_num')::int / 10000"))
+	harness.Must(r, err)
+	return major
 }
 
 func (r *rig) published() string {
@@ -230,6 +239,9 @@ func (r *rig) Take(e *connectors.LogEvent) error {
 		r.known[name] = connectors.KnownTable{SourceTable: e.Table, Memo: e.Memo}
 		if !known {
 			r.events = append(r.events, "new "+outline(e.Table))
+			if r.onNew != nil {
+				r.onNew(e.Table.Table)
+			}
 		} else if stored(was.SourceTable) != stored(e.Table) {
 			r.events = append(r.events, "shape "+outline(e.Table))
 		}

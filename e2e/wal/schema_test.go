@@ -97,7 +97,11 @@ func TestPartitionsAreOneTable(t *testing.T) {
 	const attach = "; ALTER TABLE t ATTACH PARTITION "
 	r.replay(
 		step{"CREATE TABLE p2 PARTITION OF t FOR VALUES IN (2);; INSERT INTO t VALUES (1, 1);; UPDATE t SET id = 2 WHERE id = 1", "t >{id:1,n:1}|t {id:1}>|t >{id:2,n:1}"},
-		step{"CREATE TABLE p3 (n int, id int NOT NULL); INSERT INTO p3 VALUES (0, 3)" + attach + "p3 FOR VALUES IN (3);; UPDATE p3 SET n = 7", "t {id:3}>{id:3,n:7}|rewritten t"},
+		step{"CREATE TABLE p3 (n int, id int NOT NULL); INSERT INTO p3 VALUES (0, 3)" + attach + "p3 FOR VALUES IN (3)", "rewritten t"},
+	)
+	r.exec("UPDATE p3 SET n = 7")
+	r.expect("t {id:3}>{id:3,n:7}")
+	r.replay(
 		step{"CREATE TABLE p4 (LIKE t)" + attach + "p4 FOR VALUES IN (4)", ""},
 		step{"VACUUM FULL p1", ""},
 		step{"TRUNCATE p2", "replaced t"},

@@ -45,6 +45,11 @@ func TestALostLogIsNeverSkipped(t *testing.T) {
 			r := newRig(t, plainTable).begin()
 			r.awaitReleased()
 			r.exec("INSERT INTO t VALUES (1)", fmt.Sprintf(statement, r.slot("slot_name")))
+			if why == "publication" && r.version() >= 18 { // which passes over what it cannot decode
+				r.follow()
+				r.expect("t >{id:1,note:null}", "replaced t")
+				return
+			}
 			r.expectLost(why)
 			r.events = nil
 			r.begin().exec("INSERT INTO t VALUES (3)")

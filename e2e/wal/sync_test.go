@@ -1,8 +1,13 @@
 package wal_test
 
 import (
+	"fmt"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/sinkhub/sinkhub/connectors"
 	"github.com/sinkhub/sinkhub/e2e/harness"
 	"github.com/sinkhub/sinkhub/e2e/servers"
 )
@@ -22,4 +27,72 @@ func TestTheTargetEndsEqualAfterWhatTheLogLeavesOut(t *testing.T) {
 		"UPDATE u SET code = 'b'", "ALTER TABLE u ADD since date DEFAULT '2024-01-01'", "CREATE TABLE late (id int PRIMARY KEY); INSERT INTO late VALUES (1)")
 	hub.Start()
 	s.AwaitEqual(append(tables, "TABLE late")...)
+}
+
+// TestNoRowIsMissedAsTablesAppear plays the hub's part under writes: it copies a table when it is shaped, and
+// every row that the table ends with must be in that copy or in the log.
+func TestNoRowIsMissedAsTablesAppear(t *testing.T) {
+	const tables, writers = 6, 3
+	r := newRig(t, plainTable)
+	var (
+		seen    sync.Map
+		created atomic.Int32
+		done    atomic.Bool
+		writing sync.WaitGroup
+	)
+	r.onRow = func(e *connectors.LogEvent) { seen.Store(e.Table.Table+" "+e.After[0].Text, true) }
+	ids := func(table string) (ids []string) {
+		_, rows, err := harness.Query(r.db.DB, "SELECT id FROM "+table)
+		if err != nil {
+			t.Error(err)
+		}
+		for _, row := range rows {
+			ids = append(ids, table+" "+row[0])
+		}
+		return ids
+	}
+	r.onNew = func(table string) {
+		if err := r.log.Settle(t.Context()); err != nil {
+			t.Error(err)
+		}
+		for _, id := range ids(table) {
+			seen.Store(id, true)
+		}
+	}
+	r.begin()
+	for writer := range writers {
+		writing.Go(func() {
+			for !done.Load() {
+				table := "t"
+				if last := created.Load(); last > 0 {
+					table = fmt.Sprint("n", last)
+				}
+				insert := "INSERT INTO " + table + " SELECT txid_current() * 2"
+				if _, err := r.db.DB.Exec(fmt.Sprint(insert, "; SELECT pg_sleep(0.01 + 0.1 * ", writer, "); ", insert, " + 1")); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	for n := 1; n <= tables; n++ {
+		r.exec(fmt.Sprintf("CREATE TABLE n%d (id int PRIMARY KEY)", n))
+		created.Add(1)
+		time.Sleep(50 * time.Millisecond)
+		r.expect(fmt.Sprintf("new n%d(id integer!)[id]", n))
+		time.Sleep(50 * time.Millisecond)
+	}
+	done.Store(true)
+	writing.Wait()
+	r.expect()
+	rows := 0
+	for n := 1; n <= tables; n++ {
+		for _, id := range ids(fmt.Sprint("n", n)) {
+			if _, found := seen.Load(id); !found {
+				t.Errorf("%s was missed", id)
+			}
+			rows++
+		}
+	}
+	harness.Equal(t, "some were written", rows > 0, true)
 }
