@@ -42,6 +42,33 @@ func TestALiveSourceFollowsEachTableInItsOwnWay(t *testing.T) {
 	})
 }
 
+func TestSchemaChangesGoByTheDeliveredNames(t *testing.T) {
+	tr, source := newTrial(t, servers.LoggedPostgreSQL), servers.LoggedMariaDB(t)
+	tr.exec(source, shop...)
+	tr.define(at(source)+live+perTable, "")
+	tr.run()
+	tr.exec(source, "ALTER TABLE users MODIFY name varchar(40), DROP password, ADD age int", "UPDATE users SET name = repeat('n', 30), age = 9 WHERE id = 1",
+		"ALTER TABLE orders_1 ADD note text", "UPDATE orders_1 SET note = 'n'", "UPDATE orders_2 SET v = 'c'", "ALTER TABLE orders_2 ADD note text")
+	tr.run()
+	tr.expectShape("customers", "customer_id integer, full_name character varying(40), credit numeric(8,2), age integer, PRIMARY KEY (customer_id)")
+	tr.expect("SELECT customer_id, length(full_name), age FROM customers", "1,30,9 3,3,"+harness.Null)
+	tr.expect("SELECT v, note FROM orders", "a,n c,"+harness.Null)
+
+	tr.exec(source, "ALTER TABLE users DROP country", "UPDATE users SET age = 10")
+	tr.fails(`no column "country", which is under filter`)
+	tr.expect("SELECT customer_id FROM customers", "1 3")
+}
+
+func TestTruncatingOneShardLeavesTheOthers(t *testing.T) {
+	tr, source := newTrial(t, servers.LoggedPostgreSQL), servers.LoggedMariaDB(t)
+	tr.exec(source, shop...)
+	tr.define(at(source)+live+"truncates: apply, "+perTable, "")
+	tr.run()
+	tr.exec(source, "TRUNCATE orders_1")
+	tr.fails("other tables' rows")
+	tr.expectShop()
+}
+
 func TestARowEntersTheFilterWithAValueThatTheLogLeavesOut(t *testing.T) {
 	tr, source := newTrial(t, servers.LoggedMariaDB), servers.LoggedPostgreSQL(t)
 	tr.exec(source, "CREATE TABLE posts (id int PRIMARY KEY, shown boolean, body text)", "ALTER TABLE posts ALTER body SET STORAGE EXTERNAL",
