@@ -94,7 +94,7 @@ func TestANewFilterOrColumnCopiesThatTableAgain(t *testing.T) {
 		tr.expect("SELECT * FROM users", "2,bob 99,ours")
 		choose(`columns: [id, name, credit]`)
 		tr.run()
-		tr.expect("SELECT * FROM users", "1,ann,1.50 13,cat,3.00 2,bob,2.00 99,ours,"+harness.Null)
+		tr.expect("SELECT id, name, credit FROM users", "1,ann,1.50 13,cat,3.00 2,bob,2.00 99,ours,"+harness.Null)
 
 		tr.exec(tr.target, "UPDATE users SET name = 'untouched' WHERE id = 1")
 		choose(`columns: [credit, name, id]`)
