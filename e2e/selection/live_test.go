@@ -38,7 +38,8 @@ func TestALiveSourceFollowsEachTableInItsOwnWay(t *testing.T) {
 		tr.expectTables("customers keys_kept named orders")
 		tr.expect("SELECT * FROM customers", "11,amy,1.50 12,bob,2.00 4,dan,4.00")
 		tr.expect("SELECT * FROM orders", "2,a,orders_1 2,c,orders_2 2,d,orders_3")
-		tr.expect("SELECT * FROM named", "ann bob cat")
+		tr.expect("SELECT name FROM named", "ann bob cat")
+		tr.expect("SELECT column_name FROM information_schema.columns WHERE table_name = 'named' AND column_name = 'id'", "")
 	})
 }
 
@@ -55,7 +56,7 @@ func TestSchemaChangesGoByTheDeliveredNames(t *testing.T) {
 	tr.expect("SELECT v, note FROM orders", "a,n c,"+harness.Null)
 
 	tr.exec(source, "ALTER TABLE users DROP country", "UPDATE users SET age = 10")
-	tr.fails(`no column "country", which is under filter`)
+	tr.fails(`dropped the column "country"`)
 	tr.expect("SELECT customer_id FROM customers", "1 3")
 }
 
