@@ -110,11 +110,12 @@ func (p *poller) look(ctx context.Context) (*poll, error) {
 // publish makes the hub's own publication list the tables that can be followed, and returns the catalog after that.
 func (p *poller) publish(ctx context.Context) (*walCatalog, error) {
 	c, err := p.readCatalog(ctx)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if c.publication.OID == 0 {
+	case c.publication.OID == 0:
 		return nil, p.lostPublication()
-	} else if !p.ownsPublication() {
+	case !p.ownsPublication():
 		return c, nil
 	}
 	altered := false

@@ -237,11 +237,12 @@ func (f *follower) lookUp(ctx context.Context, d *decoder) error {
 	}
 	for i := 0; i < len(missing) && len(result.Rows) > 0; i++ {
 		c, text := &d.columns[missing[i]], result.Rows[0][i]
-		if result.FieldDescriptions[i].DataTypeOID != c.base {
+		switch {
+		case result.FieldDescriptions[i].DataTypeOID != c.base:
 			return f.owe(d.table, rewritten)
-		} else if text != nil {
+		case text != nil:
 			f.after[missing[i]] = connectors.TextValue(connectors.View(text))
-		} else if !c.NotNull {
+		case !c.NotNull:
 			f.after[missing[i]].Kind = connectors.Null
 		}
 	}
