@@ -39,7 +39,9 @@ func TestALiveSourceFollowsEachTableInItsOwnWay(t *testing.T) {
 		tr.expect("SELECT * FROM customers", "11,amy,1.50 12,bob,2.00 4,dan,4.00")
 		tr.expect("SELECT * FROM orders", "2,a,orders_1 2,c,orders_2 2,d,orders_3")
 		tr.expect("SELECT name FROM named", "ann bob cat")
-		tr.expect("SELECT column_name FROM information_schema.columns WHERE table_name = 'named' AND column_name = 'id'", "")
+		if tr.differs("SELECT id FROM named", "1 2 3") == nil {
+			tr.Error("the view's id was delivered")
+		}
 	})
 }
 
