@@ -44,11 +44,16 @@ var (
 	oldClock     = regexp.MustCompile("(?m)^  (`.+`) \\w+\\([1-6]\\) /\\* mariadb-5.3 \\*/")
 )
 
+// selects leaves out the server's own tables, as a scan's list does.
+func (l *binlog) selects(name tableName) bool {
+	return l.Selects(name.source()) && (name.Database == l.db.database || name.Database != "mysql" && name.Database != "sys")
+}
+
 // selected lists the tables that the definition selects and that have rows of their own.
 func (l *binlog) selected(ctx context.Context) (names []tableName, err error) {
 	entries, err := l.db.List(ctx, true)
 	for _, entry := range entries {
-		if name := (tableName{entry.Database, entry.Table}); !entry.Derived && l.Selects(name.source()) {
+		if name := (tableName{entry.Database, entry.Table}); !entry.Derived && l.selects(name) {
 			names = append(names, name)
 		}
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/sinkhub/sinkhub/connectors"
 )
 
-// shadowName matches the tables that gh-ost and pt-online-schema-change build, and those they retire.
-var shadowName = regexp.MustCompile(`^_.+_(gho|ghc|ghk|del|new|old)$`)
+// shadowName matches the tables that gh-ost, pt-online-schema-change and Alibaba's DMS build, and those they retire.
+var shadowName = regexp.MustCompile(`^_.+_(gho|ghc|ghk|del|new|old)$|^tp_\d+_(ogt|ogl|del)_.`)
 
 // IsShadow implements sqlsource.Shadowed.
 func (*reader) IsShadow(table string) bool { return shadowName.MatchString(table) }
@@ -67,6 +67,16 @@ func (f *follower) apply(s *statement, ordinal int64) error {
 		f.forget(name)
 		return give(connectors.TableDropped, name)
 	}
+	if s.temporary && (s.verb == truncates || s.verb == renames || s.newName != nil) {
+		// Only the catalog and a copy can tell which table it meant.
+		for _, name := range append(s.tables, *cmp.Or(s.newName, &s.tables[0])) {
+			if f.selects(name) {
+				f.touch(name, s.text)
+				f.owe(name, replaced)
+			}
+		}
+		return nil
+	}
 	switch s.verb {
 	case creates:
 		if s.orReplace {
@@ -113,7 +123,7 @@ func (f *follower) apply(s *statement, ordinal int64) error {
 }
 
 func (f *follower) isShadow(name tableName) bool {
-	return shadowName.MatchString(name.Table) && !f.Selects(name.source())
+	return shadowName.MatchString(name.Table) && !f.selects(name)
 }
 
 // unlogged is what a statement's foreign key may do to rows, even if it is gone again before the catalog is read.
@@ -129,7 +139,7 @@ func (f *follower) create(s *statement) {
 	_, known := f.known[name]
 	if f.isShadow(name) {
 		f.shadows[name], f.renote = untouched, true
-	} else if f.Selects(name.source()) && (!known || !s.ifNotExists) {
+	} else if f.selects(name) && (!known || !s.ifNotExists) {
 		// MySQL logs IF NOT EXISTS even if it did, so the table is new only if none can have been overlooked.
 		isNew := f.unlogged(s) == untouched && (!s.ifNotExists || f.stale[name] == nil && f.swept)
 		entry := f.touch(name, s.text)
@@ -143,7 +153,9 @@ func (f *follower) alter(s *statement) {
 	name, effect := s.tables[0], f.unlogged(s)
 	var freed []string
 	if entry := f.stale[name]; entry != nil {
-		freed = entry.freed
+		if freed = entry.freed; effect == converted && entry.effect == converted {
+			effect = rewritten // the shape between the two is not known
+		}
 	}
 	// A column that takes another's name may look like it, and has other values.
 	freed = append(freed, s.freed...)
@@ -153,11 +165,13 @@ func (f *follower) alter(s *statement) {
 	if was, watched := f.shadows[name]; watched {
 		if s.narrows {
 			effect = replaced // the tools copy with INSERT IGNORE
+		} else if was == converted && effect == converted {
+			effect = rewritten
 		}
 		f.shadows[name], f.renote = max(was, effect), true
 	}
 	for i, name := range s.tables {
-		if !f.Selects(name.source()) {
+		if !f.selects(name) {
 			continue
 		}
 		if entry := f.touch(name, s.text); i == 0 {
@@ -170,7 +184,7 @@ func (f *follower) alter(s *statement) {
 func (f *follower) rename(s *statement, from, to tableName, ordinal, within int64) error {
 	known, isKnown := f.known[from]
 	carried := cmp.Or(f.stale[from], &staleTable{})
-	selected := f.Selects(to.source())
+	selected := f.selects(to)
 	switch {
 	case from == to:
 		return nil
@@ -199,7 +213,7 @@ func (f *follower) rename(s *statement, from, to tableName, ordinal, within int6
 	}
 	delete(f.known, from)
 	renamed := connectors.LogEvent{Kind: connectors.TableRenamed, Table: known.SourceTable, NewName: to.source(), Statement: s.text}
-	if err := f.give(renamed, ordinal, within); err != nil || !selected || s.verb == alters {
+	if err := f.give(renamed, ordinal, within); err != nil || !selected || carried.altered {
 		return err
 	}
 	moved := *known.SourceTable

@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"math"
-	"runtime"
 	"slices"
 
 	"github.com/sinkhub/sinkhub/connectors"
@@ -54,8 +53,8 @@ func (l *binlog) Follow(ctx context.Context, from connectors.Position, to connec
 func (f *follower) follow(from connectors.Position) (err error) {
 	defer func() {
 		// Events are read without bounds checks, by the library too.
-		if failure, is := recover().(runtime.Error); is {
-			err = fmt.Errorf("the binlog cannot be read after %s:%d: %w", f.at.file, f.at.offset, failure)
+		if failure := recover(); failure != nil {
+			err = fmt.Errorf("the binlog cannot be read after %s:%d: %v", f.at.file, f.at.offset, failure)
 		}
 	}()
 	var noted notes

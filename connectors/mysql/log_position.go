@@ -56,7 +56,8 @@ type notes struct {
 // debt is what became of a table's rows with no event.
 type debt struct {
 	tableName
-	Effect effect `json:"effect"`
+	Effect effect   `json:"effect"`
+	Freed  []string `json:"freed,omitempty"`
 	// Shadow says that the table is being built to replace another.
 	Shadow bool `json:"shadow,omitempty"`
 }

@@ -27,7 +27,7 @@ func (f *follower) giveRows(s *step) (err error) {
 		}
 		f.mapsOf[m.tableName] = append(f.mapsOf[m.tableName], m)
 	}
-	if m.skipped {
+	if entry := f.stale[m.tableName]; m.skipped || m.shape == nil && entry != nil && entry.altered {
 		f.owe(m.tableName, replaced)
 	}
 	if m.shape == nil {

@@ -65,14 +65,12 @@ func (f *follower) tableMap(e, format event) *tableMap {
 	}
 	database, rest := described[1:1+described[0]], described[2+described[0]:]
 	m := &tableMap{tableName: tableName{string(database), string(rest[1 : 1+rest[0]])}}
-	if m.selected = f.Selects(m.source()) && (!isSystem(m.Database) || m.Database == f.db.database); m.selected {
+	if m.selected = f.selects(m.tableName); m.selected {
 		m.event, m.format = bytes.Clone(e), format
 	}
 	f.maps[string(described)] = m
 	return m
 }
-
-func isSystem(database string) bool { return database == "mysql" || database == "sys" }
 
 func (f *follower) unmap(name tableName) {
 	for _, m := range f.mapsOf[name] {

@@ -55,7 +55,9 @@ type statement struct {
 	cascades, narrows      bool
 	orReplace, ifNotExists bool
 	savepoint              string
-	// freed and taken are the names, in lower case, that columns lose and get.
+	// temporary says that its session has temporary tables, which hide others of the same names.
+	temporary bool
+	// freed and taken are the names, in lower case, of the columns that it drops and adds.
 	freed, taken []string
 }
 
@@ -289,7 +291,8 @@ func (s *statement) alter(p *phrase) {
 	for p.take("NOWAIT"); len(p.rest) > 0; {
 		c := p.clause()
 		s.narrows = s.narrows || c.has("UNIQUE", "PRIMARY KEY") && !c.at(0, []string{"DROP"})
-		s.effect = max(s.effect, s.change(c))
+		effect := s.change(c)
+		s.effect = max(s.effect, effect)
 	}
 }
 
@@ -318,9 +321,9 @@ func (s *statement) change(c *phrase) effect {
 			return rewritten
 		}
 		return converted
-	case c.take("CONVERT TO", "ADD PRIMARY KEY", "ADD CONSTRAINT"): // a key's nulls become zeros
+	case c.take("CONVERT TO", "ADD PRIMARY KEY"), c.at(0, []string{"ADD", "CONSTRAINT"}) && c.has("PRIMARY KEY"): // a key's nulls become zeros
 		return converted
-	case c.take("ADD INDEX", "ADD KEY", "ADD UNIQUE", "ADD FULLTEXT", "ADD SPATIAL", "ADD FOREIGN", "ADD CHECK", "ADD PARTITION"):
+	case c.take("ADD INDEX", "ADD KEY", "ADD UNIQUE", "ADD FULLTEXT", "ADD SPATIAL", "ADD FOREIGN", "ADD CHECK", "ADD CONSTRAINT", "ADD PARTITION"):
 	case c.take("DROP INDEX", "DROP KEY", "DROP PRIMARY", "DROP FOREIGN", "DROP CHECK", "DROP CONSTRAINT"):
 	case c.take("DROP COLUMN", "DROP"):
 		c.take("IF EXISTS")
@@ -351,6 +354,6 @@ func (s *statement) renameColumn(c *phrase) {
 	from := strings.ToLower(c.name())
 	c.take("TO")
 	if to := strings.ToLower(c.name()); to != from {
-		s.freed, s.taken = append(s.freed, from), append(s.taken, to)
+		s.effect = max(s.effect, rewritten) // the new name has values that no event gave
 	}
 }

@@ -52,6 +52,8 @@ type stream struct {
 	// place is past the last event.
 	place
 	born uint32
+	// size is the bytes that the last event has in its file.
+	size int64
 	// format describes the events, and parser has read it.
 	format      event
 	parser      *replication.BinlogParser
@@ -186,7 +188,7 @@ func (s *stream) next() (event, error) {
 		return nil, errors.New("the server sent a binlog event that is too short")
 	}
 	e := event(s.packet[1:])
-	if e.kind() == replication.FORMAT_DESCRIPTION_EVENT {
+	if s.size = int64(len(e)); e.kind() == replication.FORMAT_DESCRIPTION_EVENT {
 		return e, s.describe(e)
 	}
 	if s.checksummed {

@@ -65,8 +65,9 @@ func (f *follower) takeUp(noted notes) error {
 	for _, owed := range noted.Owed {
 		if owed.Shadow {
 			f.shadows[owed.tableName] = owed.Effect
-		} else if owed.Table == "" || f.Selects(owed.source()) {
+		} else if owed.Table == "" || f.selects(owed.tableName) {
 			f.owe(owed.tableName, owed.Effect)
+			f.stale[owed.tableName].freed, f.stale[owed.tableName].altered = owed.Freed, true
 		}
 	}
 	f.swept = len(f.stale) == 0
@@ -106,12 +107,12 @@ func (f *follower) note() {
 	}
 	noted := notes{Unsettled: len(f.stale) > 0}
 	for name, entry := range f.stale {
-		if entry.effect != untouched {
-			noted.Owed = append(noted.Owed, debt{name, entry.effect, false})
+		if entry.effect != untouched || len(entry.freed) > 0 {
+			noted.Owed = append(noted.Owed, debt{tableName: name, Effect: entry.effect, Freed: entry.freed})
 		}
 	}
 	for name, effect := range f.shadows {
-		noted.Owed = append(noted.Owed, debt{name, effect, true})
+		noted.Owed = append(noted.Owed, debt{tableName: name, Effect: effect, Shadow: true})
 	}
 	slices.SortFunc(noted.Owed, func(a, b debt) int { return byName(a.tableName, b.tableName) })
 	f.at.notes, f.renote = noted.String(), false
@@ -155,13 +156,17 @@ func (f *follower) readStale() (err error) {
 			})
 		}
 	}
-	if err = readers.Wait(); err == nil && f.reading != nil {
-		if f.readAt, _, err = f.head(f.ctx); err == nil && f.readAt.server != f.at.server {
-			return fmt.Errorf("the url leads to the server %s, and the binlog is being read from %s", f.readAt.server, f.at.server)
-		}
+	err = readers.Wait()
+	if f.nextRead = time.Now().Add(readEvery); err != nil || f.reading == nil {
+		return err
 	}
-	f.nextRead = time.Now().Add(readEvery)
-	return err
+	if f.readAt, f.vars, err = f.head(f.ctx); err != nil {
+		return err
+	} else if f.readAt.server != f.at.server {
+		return fmt.Errorf("the url leads to the server %s, and the binlog is being read from %s", f.readAt.server, f.at.server)
+	}
+	// If the whole server has come to log too little, one copy would follow another.
+	return firstFault(settingFindings(f.vars))
 }
 
 // describeLogged takes a table that the account may not read for one that is not there, as a scan's list does.
@@ -213,7 +218,7 @@ func (f *follower) giveShape(table *connectors.SourceTable, memo string, ordinal
 	if entry.effect == converted && isKnown && !keepsValues(known.SourceTable, table) {
 		entry.effect = rewritten
 	}
-	if entry.effect >= rewritten && isKnown && !keepsKeys(known.SourceTable, table) {
+	if isKnown && (entry.effect >= rewritten && !keepsKeys(known.SourceTable, table) || !f.Follows(known.SourceTable) && f.Follows(table)) {
 		entry.effect = replaced
 	}
 	e := connectors.LogEvent{

@@ -97,12 +97,12 @@ func tableID(e event) uint64 { return little.Uint64(e.body()) & (1<<48 - 1) }
 
 // read takes one event, passes on any step in it, and reports whether it ended a transaction.
 func (g *grouper) read(pass func(step) error) (ended bool, err error) {
-	before, was := g.stream.place, g.transaction.open
+	was := g.transaction.open
 	e, err := g.next()
 	if err != nil {
 		return false, err
 	}
-	t := &g.transaction
+	t, before := &g.transaction, place{g.file, g.offset - g.size}
 	switch e.kind() {
 	case replication.GTID_EVENT, replication.ANONYMOUS_GTID_EVENT, replication.GTID_TAGGED_LOG_EVENT, replication.MARIADB_GTID_EVENT:
 		if was {
@@ -213,6 +213,7 @@ func (g *grouper) statement(e event, pass func(step) error) error {
 		if err != nil {
 			return err
 		}
+		s.temporary = little.Uint16(e[17:])&replication.LOG_EVENT_THREAD_SPECIFIC_F != 0
 		switch t.open = t.open && t.enclosed; s.verb {
 		case passes:
 		case saves:

@@ -43,7 +43,10 @@ func TestAlterSaysWhatBecameOfTheRows(t *testing.T) {
 			{"MODIFY b decimal(9,1)", "id*,v,b rewritten"},
 			{"DROP b, ADD b decimal(9,1)", "id*,v,b rewritten"},
 			{"DROP b, ADD (c int, d int NOT NULL)", "id*,v,c,d rewritten"},
-			{"TRUNCATE PARTITION a", "id*,v,c,d replaced"},
+			{"RENAME COLUMN c TO e", "id*,v,e,d rewritten"},
+			{"DROP e; ALTER TABLE t ADD e int AFTER v", "id*,v,e,d rewritten"},
+			{"MODIFY d tinyint NOT NULL; ALTER TABLE t MODIFY d int NOT NULL", "id*,v,e,d rewritten"},
+			{"TRUNCATE PARTITION a", "id*,v,e,d replaced"},
 		} {
 			f.exec("ALTER TABLE t " + step[0])
 			f.gives("shape t " + step[1])
@@ -110,6 +113,9 @@ func TestOnlineSchemaChanges(t *testing.T) {
 
 		f.exec("CREATE TABLE _t_gho LIKE t", "ALTER TABLE _t_gho ADD UNIQUE (x)", "ALTER TABLE t RENAME _t_20260101000000_del", "ALTER TABLE _t_gho RENAME t")
 		f.gives("shape t id*,v,w,x replaced")
+
+		f.exec("CREATE TABLE tp_12_ogt_t LIKE t", "CREATE TABLE tp_12_ogl_t (n int)", "ALTER TABLE tp_12_ogt_t DROP x", "RENAME TABLE t TO tp_12_del_t, tp_12_ogt_t TO t")
+		f.gives("shape t id*,v,w")
 	})
 }
 
@@ -133,6 +139,10 @@ func TestTablesWithoutKeys(t *testing.T) {
 		delete(f.known, f.db.Name+".u")
 		f.open(f.db.URL, "")
 		f.exec("ALTER TABLE u ADD PRIMARY KEY (id)")
+		f.gives("shape u id* replaced")
+
+		f.open(f.db.URL, "keyless: copy")
+		f.exec("ALTER TABLE u DROP PRIMARY KEY", "INSERT INTO u VALUES (2)", "ALTER TABLE u ADD PRIMARY KEY (id)")
 		f.gives("shape u id* replaced")
 	})
 }

@@ -117,7 +117,10 @@ func TestASessionThatLogsLessLosesNothing(t *testing.T) {
 		f.gives("insert t {id:2,v:2}", "delete t {id:2}", "shape t id*,v,w,j rewritten")
 		f.exec("SET binlog_format = STATEMENT", "UPDATE t SET v = 3", "USE mysql", "DELETE FROM "+f.db.Name+".t WHERE id = 9 OR v = 9")
 		f.gives("shape t id*,v,w,j replaced")
-		if !f.maria {
+		if f.maria {
+			f.exec("SET binlog_format = MIXED", "CREATE TEMPORARY TABLE t (id int)", "TRUNCATE t")
+			f.gives("shape t id*,v,w,j replaced")
+		} else {
 			f.exec("SET binlog_row_value_options = PARTIAL_JSON", "UPDATE t SET j = JSON_SET(j, '$.b', 3)")
 			f.gives("update t {id:1,v:3,w:1,j:{a: long enough to patch, b: 2}} {id:1,v:3,w:1}", "shape t id*,v,w,j rewritten")
 		}
