@@ -31,6 +31,8 @@ const (
 type Finding struct {
 	Level Level  `json:"level"`
 	Text  string `json:"text"`
+	// Fix is the statement or setting that mends it.
+	Fix string `json:"fix,omitempty"`
 }
 
 // Report is what a check found for one definition.
@@ -105,7 +107,7 @@ func (h *Hub) describeTarget(ctx context.Context, d *definition.Definition) (*co
 }
 
 func (r *Report) add(level Level, text string) {
-	r.Findings = append(r.Findings, Finding{level, r.secrets.Redact(text)})
+	r.Findings = append(r.Findings, Finding{Level: level, Text: r.secrets.Redact(text)})
 }
 
 func (r *Report) note(format string, args ...any) { r.add(OK, fmt.Sprintf(format, args...)) }
@@ -121,12 +123,15 @@ func Check(ctx context.Context, cluster *subscription.Cluster, definitions []*de
 func (h *Hub) check(ctx context.Context, definitions []*definition.Definition) []Report {
 	var reports []Report
 	for _, d := range definitions {
-		if d.Source.Live != nil {
-			d = d.Copy("", nil)
-		}
 		report := Report{
 			Name: d.Name, secrets: d.Secrets,
 			Fields: []SourceField{}, Tables: []TargetTable{}, Rows: []PreviewRow{}, Refused: []RefusedRow{},
+		}
+		if d.Source.Live != nil {
+			if err := h.checkLogs(ctx, d, &report); err != nil {
+				report.fail("log", err)
+			}
+			d = d.Copy("", nil)
 		}
 		var (
 			records []connectors.Record
@@ -255,6 +260,11 @@ func (h *Hub) checkSink(ctx context.Context, d *definition.Definition, records [
 		report.note("sink: each run may first remove rows, so one that is cut short starts again whole")
 	}
 	unjudged := rehearseTables(ctx, to, tables, report)
+	if d.Source.Live != nil {
+		if err := h.checkVacant(ctx, to, slices.DeleteFunc(slices.Clone(tables), func(t *connectors.SourceTable) bool { return unjudged[t.Name()] }), report); err != nil {
+			return err
+		}
+	}
 	records = slices.DeleteFunc(records, func(r connectors.Record) bool { return r.Stream.Table != nil && unjudged[r.Stream.Table.Name()] })
 	report.listTables(to)
 	preview(ctx, to, records, report)

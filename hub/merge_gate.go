@@ -86,7 +86,7 @@ func (c *connector) whyStill(ctx context.Context, left int64, still time.Duratio
 	return fmt.Errorf("no merge, because %d records from before the cut are not delivered: %s", left, why)
 }
 
-// flushWhenAsked has the pump flush once it has read up to the ends that a merge waits for.
+// flushWhenAsked has the pump flush once it has read up to the ends that a merge or a cutover waits for.
 func (c *connector) flushWhenAsked(ctx context.Context, claim *subscription.Claim) {
 	state := c.hub.cluster.State()
 	for pause(ctx, gatePoll) {

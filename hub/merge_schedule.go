@@ -16,15 +16,15 @@ const (
 	lastMergeRetry  = 30 * time.Minute
 )
 
-// attendMerges does a claim's part in merges until stop is called. Whoever holds partition 0 keeps the schedule.
+// attendMerges does a claim's part in merges and cutovers until stop is called. Whoever holds partition 0 keeps the schedule.
 func (c *connector) attendMerges(claim *subscription.Claim, to *target) (stop func()) {
-	if !to.merges() || c.once {
+	if !to.merges() && c.live == nil || c.once {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(claim.Context())
 	var running sync.WaitGroup
 	running.Go(func() { c.flushWhenAsked(ctx, claim) })
-	if slices.ContainsFunc(claim.Synced(), func(m subscription.Mark) bool { return m.Partition == 0 }) {
+	if to.merges() && slices.ContainsFunc(claim.Synced(), func(m subscription.Mark) bool { return m.Partition == 0 }) {
 		running.Go(func() {
 			for retry := firstMergeRetry; ; retry = min(2*retry, lastMergeRetry) {
 				err := c.keepSchedule(ctx, retry > firstMergeRetry, func() { retry = firstMergeRetry })

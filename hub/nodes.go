@@ -38,7 +38,7 @@ type report struct {
 	Totals     LiveTotals      `json:"totals,omitzero"`
 	Due        time.Time       `json:"due,omitzero"`
 	Notes      []string        `json:"notes,omitempty"`
-	// Done and Expected are the rows of a job's run, on all nodes.
+	// Done and Expected are the rows of a job's run, on all nodes, or of a live connector's copy.
 	Done     int64 `json:"done,omitempty"`
 	Expected int64 `json:"expected,omitempty"`
 }
@@ -64,6 +64,8 @@ func (c *connector) report() report {
 			r.ReadPoints, r.Due, r.Started, r.Notes = view.readPoints, view.due, view.started, slices.Clone(view.notes)
 			if c.job != nil {
 				r.Done, r.Expected = view.done, view.expected
+			} else {
+				r.Done, r.Expected = view.copied, view.toCopy
 			}
 			r.Turned = lastOf(view.turned, c.health.lastResumed())
 		}

@@ -38,6 +38,8 @@ type progressView struct {
 	waiting int64
 	// done counts committed records, towards the expected backlog.
 	done, expected int64
+	// copied and toCopy are the part of those that an included copy has.
+	copied, toCopy int64
 	readPoints     map[int32]int64
 	notes          []string
 	// started is set once the target has been reached.
@@ -66,6 +68,7 @@ func (p *progress) snapshot() progressView {
 	if view.readPoints = maps.Clone(view.readPoints); p.included != nil {
 		other := p.included.snapshot()
 		view.totals.add(other.totals)
+		view.copied, view.toCopy = other.done, other.expected
 		view.waiting, view.done, view.expected = view.waiting+other.waiting, view.done+other.done, view.expected+other.expected
 	}
 	return view

@@ -53,6 +53,7 @@ type Status struct {
 	Nodes      []NodeStatus      `json:"nodes,omitempty"`
 	Merge      *MergeStatus      `json:"merge,omitempty"`
 	Job        *JobStatus        `json:"job,omitempty"`
+	Live       *LiveStatus       `json:"live,omitempty"`
 	Notes      []string          `json:"notes,omitempty"`
 }
 
@@ -106,6 +107,9 @@ func (h *Hub) known(ctx context.Context) (mine, others []*connector, err error) 
 	for _, s := range subscriptions {
 		if !slices.ContainsFunc(defined, func(c *connector) bool { return c.definition.Name == s.Connector }) {
 			all = append(all, &connector{hub: h, definition: &definition.Definition{Name: s.Connector}, subscription: s})
+			if all[len(all)-1].isLive() {
+				s.Remedy = recopyRemedy(s.Connector)
+			}
 		}
 	}
 	for _, name := range h.jobNames() {

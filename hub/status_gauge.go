@@ -101,6 +101,8 @@ type gauge struct {
 		notes []string
 	}
 
+	live liveGauge
+
 	mu        sync.Mutex
 	last      measurement
 	lastError Failure
@@ -137,6 +139,8 @@ type measurement struct {
 	expiry time.Time
 	basis  string
 	bySize bool
+	// pending is what a live connector's topic has past the sync point.
+	pending stretch
 }
 
 // head is a partition's first record at or past a sync point.
@@ -229,6 +233,10 @@ func (c *connector) askBrokers(ctx context.Context, g *gauge) (m measurement, er
 			}
 		}
 		m.partitions = append(m.partitions, place)
+	}
+	if c.isLive() {
+		p := m.partitions[0]
+		m.pending, _ = g.live.backlog.count(ctx, c, progress.Topic.ID, max(p.SyncPoint, p.First), p.End) // what is not counted is shown as such
 	}
 	return m, nil
 }

@@ -43,15 +43,19 @@ func (h *Hub) Statuses(ctx context.Context) ([]Status, error) {
 	slices.SortStableFunc(order, func(a, b int) int { return measured[a].Compare(measured[b]) })
 	statuses := make([]Status, len(all))
 	peers := h.peersUnless(ctx, outage)
-	var group errgroup.Group
+	var group, live errgroup.Group
 	group.SetLimit(measuredAtOnce)
 	for _, i := range order {
-		group.Go(func() error {
+		among := &group
+		if all[i].live != nil { // which may wait for its source, and must hold up no other
+			among = &live
+		}
+		among.Go(func() error {
 			statuses[i] = all[i].status(ctx, peers, outage)
 			return nil
 		})
 	}
-	return statuses, group.Wait()
+	return statuses, errors.Join(group.Wait(), live.Wait())
 }
 
 // peersUnless does not ask brokers that have just failed.
@@ -69,7 +73,10 @@ func (c *connector) status(ctx context.Context, peers []string, outage error) St
 	m, err := c.measure(ctx, outage)
 	reports := c.reports(peers)
 	view := status.addUp(reports, c.hub.instance)
-	status.Job = c.jobStatus(reports)
+	isLive := c.subscription != nil && c.isLive()
+	if !isLive {
+		status.Job = c.jobStatus(reports)
+	}
 	status.Notes = append(status.Notes, m.weaknesses...)
 	if status.Merge != nil && (!view.runs || c.subscription == nil) {
 		status.Merge.Next = time.Time{} // nothing keeps the schedule
@@ -78,8 +85,13 @@ func (c *connector) status(ctx context.Context, peers []string, outage error) St
 		status.Topic = c.subscription.Topic
 	}
 	status.Stale = err != nil && !errors.Is(err, subscription.ErrNoTopic)
-	status.setFigures(m, view)
+	if status.setFigures(m, view); isLive {
+		c.setLive(ctx, &status, m, reports, outage)
+	}
 
+	if isLive && errors.Is(err, subscription.ErrNoTopic) {
+		err = nil // the connector makes it
+	}
 	if errors.Is(err, errSlow) || errors.Is(err, context.Canceled) {
 		status.Notes, err = append(status.Notes, errSlow.Error()), nil
 	} else if err == nil && len(view.readPoints) == 0 {

@@ -45,6 +45,8 @@ func (h *Hub) Verify(ctx context.Context, name string, request VerifyRequest) (V
 		return Verified{}, err
 	} else if c.definition.Job != nil {
 		return h.verifyJob(ctx, c, request)
+	} else if c.live != nil {
+		return c.verifyLive(ctx, request)
 	} else if c.subscription == nil {
 		return Verified{}, fmt.Errorf("%w: %s cannot be verified, since its source is not a topic and it is no job", ErrBadRequest, name)
 	} else if err := h.mayRead(ctx, c.subscription.Topic); err != nil {
@@ -86,7 +88,12 @@ func (v *verification) note(format string, args ...any) {
 	v.report.Notes = append(v.report.Notes, fmt.Sprintf(format, args...))
 }
 
-func (c *connector) verify(ctx context.Context, request VerifyRequest) (_ Verified, err error) {
+func (c *connector) verify(ctx context.Context, request VerifyRequest) (Verified, error) {
+	return c.verifyWith(ctx, request, nil)
+}
+
+// verifyWith calls touch, unless it is nil, once a copy that may differ has been read on both sides.
+func (c *connector) verifyWith(ctx context.Context, request VerifyRequest, touch func(context.Context, *verification) error) (_ Verified, err error) {
 	defer c.contain(&err)
 	to, err := c.hub.openTarget(c.definition)
 	if err != nil {
@@ -113,7 +120,7 @@ func (c *connector) verify(ctx context.Context, request VerifyRequest) (_ Verifi
 	defer book.Close()
 	v.recorder = newRecorder(to, verifier, book)
 	if options.Copy != nil {
-		err = v.compareCopy(ctx, options.SoleWriter)
+		err = v.compareCopy(ctx, options.SoleWriter, touch)
 	} else if err = v.compare(ctx); err == nil && request.Repair && !v.report.Equal {
 		err = v.repair(ctx)
 	}

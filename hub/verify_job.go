@@ -58,7 +58,7 @@ func copyOptions(d *definition.Definition, request VerifyRequest) reconcile.Opti
 	return reconcile.Options{Copy: of, SoleWriter: request.SoleWriter || d.Extent == definition.Whole}
 }
 
-func (v *verification) compareCopy(ctx context.Context, whole bool) error {
+func (v *verification) compareCopy(ctx context.Context, whole bool, touch func(context.Context, *verification) error) error {
 	d, book := v.connector.definition, v.recorder.book
 	source, err := d.Source.Bounded.Open(v.connector.hub.env(d))
 	if err != nil {
@@ -75,8 +75,12 @@ func (v *verification) compareCopy(ctx context.Context, whole bool) error {
 		book.Sum()
 	}
 	err = v.readBoth(ctx, source, splits)
-	if err == nil && whole && book.Narrow() > 0 {
+	differs := !whole || err == nil && book.Narrow() > 0
+	if whole && differs {
 		err = v.readBoth(ctx, source, splits)
+	}
+	if err == nil && differs && touch != nil {
+		err = touch(ctx, v)
 	}
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -46,6 +47,9 @@ func printReports(out io.Writer, reports []hub.Report) error {
 		fmt.Fprintln(buffered, report.Name)
 		for _, finding := range report.Findings {
 			fmt.Fprintf(buffered, "  %-4s  %s\n", finding.Level, oneLine(finding.Text))
+			for fix := range strings.Lines(finding.Fix) {
+				fmt.Fprintf(buffered, "          %s\n", oneLine(strings.TrimSpace(fix)))
+			}
 		}
 	}
 	return buffered.Flush()

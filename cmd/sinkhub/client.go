@@ -202,7 +202,7 @@ func onConnector(command *cobra.Command, run func(ctx context.Context, out io.Wr
 				return err
 			}
 			defer release()
-			local := hub.New(hub.Options{Cluster: cluster, Definitions: []*definition.Definition{d}, Memory: hub.DefaultMemory, Logger: logger})
+			local := hub.New(hub.Options{Cluster: cluster, Definitions: []*definition.Definition{d}, Instance: runInstance(), Memory: hub.DefaultMemory, Logger: logger})
 			return run(ctx, out, api.Client{Local: local}, args[0])
 		}))
 }

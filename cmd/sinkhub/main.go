@@ -92,7 +92,7 @@ func rootCommand() *cobra.Command {
 		pauseCommand("pause NAME", "Flush, commit and stop reading", api.Pause), pauseCommand("resume NAME", "Go on from the sync point", api.Resume))
 	root.AddCommand(deadCommand(), skipCommand())
 	root.AddCommand(userCommand(), secretCommand())
-	root.AddCommand(verifyCommand(), recopyCommand())
+	root.AddCommand(verifyCommand(), recopyCommand(), cutoverCommand())
 	root.AddCommand(runsCommand(), startCommand(), backfillCommand(), cancelCommand())
 	root.AddCommand(initCommand(), dataxCommand())
 	root.AddCommand(moveCommand(), restoreCommand(), readyCommand())

@@ -95,6 +95,11 @@ func pauseCommand(use, short string, endpoint api.Endpoint[api.None, hub.Status]
 		if err == nil {
 			_, err = fmt.Fprintf(out, "%s is %s, with a lag of %d\n", status.Name, status.State, status.Lag)
 		}
+		if status.Live != nil {
+			for _, note := range status.Notes {
+				fmt.Fprintln(out, "  note:", oneLine(note))
+			}
+		}
 		return err
 	})
 	return command
@@ -131,5 +136,5 @@ func deleteCommand() *cobra.Command {
 
 func isLive(ctx context.Context, h api.Client, name string) bool {
 	status, err := api.Status.Call(ctx, h, name, api.None{})
-	return err == nil && status.Topic == definition.ChangesTopic(name)
+	return err == nil && status.Live != nil
 }

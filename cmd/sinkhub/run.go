@@ -47,8 +47,7 @@ func runCommand() *cobra.Command {
 		} else if *patience <= 0 {
 			return misuse("--give-up-after must be more than 0")
 		}
-		host, _ := os.Hostname()
-		options := hub.Options{Definitions: definitions, Instance: "run-" + subscription.Digest(host), Memory: memory.apply(), Logger: logger, Anew: *anew}
+		options := hub.Options{Definitions: definitions, Instance: runInstance(), Memory: memory.apply(), Logger: logger, Anew: *anew}
 		locator := "--brokers " + strings.Join(outside.brokers, ",")
 		if len(outside.brokers) > 0 {
 			if options.Cluster, err = outside.connect(outside.brokers); err != nil {
@@ -77,6 +76,11 @@ func runCommand() *cobra.Command {
 		return cmp.Or(err, endOfRun(summaries))
 	})
 	return command
+}
+
+func runInstance() string {
+	host, _ := os.Hostname()
+	return "run-" + subscription.Digest(host)
 }
 
 // summaryOutput keeps a summary out of the rows that a sink prints.

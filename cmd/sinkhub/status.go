@@ -131,7 +131,7 @@ func printStatuses(out io.Writer, statuses []hub.Status) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
 			s.Name, s.State, figure(s, s.Lag), figure(s, s.Dead), s.Topic, spellSeconds(s.LagSeconds), lasted, oneLine(s.Cause))
 	}
-	return errors.Join(table.Flush(), printJobs(out, statuses))
+	return errors.Join(table.Flush(), printJobs(out, statuses), printLive(out, statuses))
 }
 
 func spellRetention(r *hub.Retention) string {
@@ -157,6 +157,12 @@ func printStatus(out io.Writer, s hub.Status) error {
 	line("name", s.Name)
 	line("owner", s.Owner)
 	line("state", string(s.State))
+	if s.Live != nil {
+		line("stage", spellStage(s.Live))
+		for _, log := range s.Live.Logs {
+			line("source's log", spellLog(log))
+		}
+	}
 	line("since", spellTime(s.Since))
 	line("cause", s.Cause)
 	if s.LastError.Cause != "" && s.LastError.Cause != s.Cause {
@@ -188,6 +194,9 @@ func printStatus(out io.Writer, s hub.Status) error {
 	describeMerges(s.Merge, line)
 	for _, note := range s.Notes {
 		line("note", note)
+	}
+	if s.Live != nil {
+		printLiveTables(table, s.Live)
 	}
 	if len(s.Nodes) > 1 {
 		fmt.Fprintln(table, "\nNODE\tPARTITIONS\tDELIVERED\tIN FLIGHT\tCAUSE")

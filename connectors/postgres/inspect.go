@@ -39,6 +39,10 @@ const indexQuery = `SELECT indkey::text, indnkeyatts, indisunique, indisexclusio
 FROM pg_index WHERE indrelid = $1 ORDER BY indexrelid`
 
 func (s *server) Inspect(ctx context.Context, name string) (schema *sqlsink.Schema, err error) {
+	// The server would find a table by the cut name, which two long ones can share.
+	if _, bare := sqlsink.SplitName(name); checkName(bare) != nil {
+		return nil, connectors.TargetFault(errors.New(checkName(bare).Error()))
+	}
 	err = s.use(ctx, sqlsink.ConnectTimeout+sqlsink.LockTimeout, func(ctx context.Context) error {
 		schema, err = s.inspect(ctx, name)
 		return err

@@ -190,6 +190,7 @@ func scrape(ctx context.Context, h *hub.Hub) []byte {
 		}
 	}
 	e.jobs(statuses)
+	e.live(statuses)
 	used, budget := h.Memory()
 	e.single("sinkhub_memory_used_bytes", "Memory that records hold or have reserved.", float64(used))
 	e.single("sinkhub_memory_budget_bytes", "The budget for records in memory.", float64(budget))

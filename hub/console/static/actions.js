@@ -17,7 +17,8 @@ export const pause = toggle("Pause", "It writes what it holds and stops reading.
 export const resume = toggle("Resume", "It goes on from its sync point.");
 
 /** @type {Action} */
-export function remove({ name }) {
+export function remove({ name, live }) {
+  if (live) return removeLive(name);
   const progress = select(null, [["false", "Keep it"], ["true", "Forget it"]]);
   return ask(`Delete ${name}`, () => ({
     shows: h("p", null, "It stops, and its definition is removed. Its target and its dead letters stay. ",
@@ -29,6 +30,21 @@ export function remove({ name }) {
       return `${name} is deleted: ${note}.`;
     },
   }), field("Its progress", progress));
+}
+
+/** @param {string} name */
+function removeLive(name) {
+  const unreachable = select(null, [["false", "Do not delete"], ["true", "Delete, and leave the slot to me"]]);
+  return ask(`Delete ${name}`, () => ({
+    shows: h("p", null, "It stops. Its slot at the source, its topic and its progress are removed, so a new connector of this name copies everything again. Its target and its dead letters stay."),
+    label: "Delete", loses: true,
+    run: async () => {
+      const { note, left } = await request("DELETE", `api/v1/${connector(name)}?force=${unreachable.value}`);
+      if (left) return { shows: [h("p", null, `${name} is deleted: ${note}.`), left.map((text) => notice("bad", "Left at the source", text))] };
+      location.hash = "#/";
+      return `${name} is deleted: ${note}.`;
+    },
+  }), field("If the source cannot be reached", unreachable));
 }
 
 /** @param {string} path @param {object} where @param {string} label @returns {Promise<import("./dialog.js").Plan>} */

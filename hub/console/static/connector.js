@@ -3,6 +3,7 @@ import { connector, get, topic } from "./api.js";
 import { deadLetters } from "./dead.js";
 import { badge, empty, figures, h, link, notice, panel, poll, refresh, table } from "./dom.js";
 import { age, count, moment, span, until } from "./format.js";
+import { cutover, liveMeasures, liveTables, recopy } from "./live.js";
 import { plot } from "./plot.js";
 import { backfill, cancel, jobMeasures, runHistory, start } from "./runs.js";
 
@@ -61,10 +62,11 @@ export function connectorPage(signal, name) {
       defined && [s.state === "paused" ? button("Resume", resume, "button.primary", "run") : button("Pause", pause, "button", "run"), link(`${connector(name)}/edit`, "Edit", "a.button")],
       defined && s.job && [button("Run now", start), button("Backfill", backfill), s.job.queued > 0 && button("Cancel queued", cancel)],
       defined && (s.topic || s.job) && button("Verify", verify), s.merge && button("Merge", merge), s.topic && button("Rewind", rewind),
-      hasGap(s) && button("Skip the gap", skip), button("Delete", remove, "button.bad"));
-    refresh(summary, notices(s), s.job ? jobMeasures(s) : measures(s));
+      defined && s.live && [button("Copy again", recopy), button("Cut over", cutover)],
+      hasGap(s) && !s.live && button("Skip the gap", skip), button("Delete", remove, "button.bad"));
+    refresh(summary, notices(s), s.live && liveMeasures(s), s.job ? jobMeasures(s) : measures(s));
     if (s.job && !runs.firstChild) runs.append(runHistory(signal, name));
-    refresh(places, nodes(s), !s.job && partitions(s));
+    refresh(places, s.live && liveTables(s), nodes(s), !s.job && partitions(s));
   });
   poll(signal, plotProblem, async () => {
     const { points } = await get(`${connector(name)}/history`);

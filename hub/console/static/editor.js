@@ -12,7 +12,7 @@ const levels = { ok: ["span.good", "ok"], warn: ["span.warn", "warning"], FAIL: 
 export const unapplied = new Map();
 addEventListener("beforeunload", (event) => unapplied.size && event.preventDefault());
 
-/** @param {{findings: {level: string, text: string}[], rows: object[], refused: object[]}} report a check's, whose values are all text */
+/** @param {{findings: {level: string, text: string, fix?: string}[], rows: object[], refused: object[]}} report a check's, whose values are all text */
 function preview({ findings, rows, refused }) {
   const last = rows.slice(-shownRows), columns = [...new Set(last.flatMap((row) => row.cells.map((cell) => cell.column)))];
   const cell = (row, column) => {
@@ -21,7 +21,8 @@ function preview({ findings, rows, refused }) {
   };
   const place = (row) => h("span.quiet", null, `${row.partition}@${row.offset}`, row.delete && " delete");
   return [
-    h("div.padded", null, findings.filter(({ text }) => !/^(row|refused): /.test(text)).map(({ level, text }) => h("div.finding", null, h(levels[level][0], null, levels[level][1]), text))),
+    h("div.padded", null, findings.filter(({ text }) => !/^(row|refused): /.test(text)).map(({ level, text, fix }) =>
+      h("div.finding", null, h(levels[level][0], null, levels[level][1]), fix ? h("div", null, text, h("pre", { tabindex: 0 }, fix)) : text))),
     refused.length > 0 && table(["Would be refused", "Why"], refused.slice(0, shownRows).map((row) =>
       [place(row), [h("div", null, h("span.bad", null, [row.cause, row.column].filter(Boolean).join(", ")), ` ${row.detail}`), h("code", null, row.record)]])),
     last.length > 0 && table(["Would be stored", ...(columns.length ? columns.map((name) => ` ${name}`) : ["Record"])],

@@ -26,7 +26,8 @@ const describe = (report, repaired) => [
 ];
 
 /** @type {import("./actions.js").Action} */
-export function verify({ name, job }) {
+export function verify({ name, job: isJob, live }) {
+  const job = isJob || live;
   const path = `${connector(name)}/verify`, sole = select(null, [["", "Are not judged"], ["yes", "Are wrong: nothing else writes here"]]);
   const run = async (repair) => {
     const report = await post(path, { repair, sole_writer: !!sole.value });
@@ -36,5 +37,5 @@ export function verify({ name, job }) {
     };
   };
   return ask(`Verify ${name}`, () => ({ shows: h("p", null, `This reads the whole ${job ? "source" : "topic"} and the whole target, and writes nothing.`), label: "Verify", run: () => run(false) }),
-    field(job ? "Rows that the run does not select" : "Rows that the topic never mentions", sole));
+    !live && field(job ? "Rows that the run does not select" : "Rows that the topic never mentions", sole));
 }
