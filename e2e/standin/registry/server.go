@@ -1,5 +1,5 @@
-// Package registry stands in for Confluent's Schema Registry: the two calls that a consumer makes,
-// with the documented replies and error codes.
+// Package registry stands in for Confluent's Schema Registry: the two calls that a consumer makes
+// and the one that a producer does, with the documented replies and error codes.
 package registry
 
 import (
@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/linkedin/goavro/v2"
 )
 
 // Reference names another subject's schema.
@@ -63,6 +65,7 @@ func newServer(t testing.TB, authorization string) *Server {
 	s, routes := &Server{}, http.NewServeMux()
 	routes.HandleFunc("GET /schemas/ids/{id}", s.byID)
 	routes.HandleFunc("GET /subjects/{subject}/versions/{version}", s.byVersion)
+	routes.HandleFunc("POST /subjects/{subject}/versions", s.register)
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, http.StatusNotFound, 404, "HTTP 404 Not Found")
 	})
@@ -93,6 +96,31 @@ func (s *Server) Add(schema Schema) int {
 // Frame puts a schema's ID before a body.
 func Frame(id int, body ...byte) []byte {
 	return append(binary.BigEndian.AppendUint32([]byte{0}, uint32(id)), body...)
+}
+
+// Schemas lists what is registered. Each one's ID is its place, from 1.
+func (s *Server) Schemas() []Schema {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return slices.Clone(s.schemas)
+}
+
+// register checks that a schema is Avro, and not that it is compatible with the subject's others.
+func (s *Server) register(w http.ResponseWriter, r *http.Request) {
+	schema := Schema{Subject: r.PathValue("subject")}
+	err := json.NewDecoder(r.Body).Decode(&schema)
+	if err == nil {
+		_, err = goavro.NewCodec(schema.Text)
+	}
+	if err != nil {
+		refuse(w, http.StatusUnprocessableEntity, 42201, "Invalid schema: "+err.Error())
+		return
+	}
+	at := slices.IndexFunc(s.schemas, func(other Schema) bool { return other.Subject == schema.Subject && other.Text == schema.Text })
+	if at < 0 {
+		at, s.schemas = len(s.schemas), append(s.schemas, schema)
+	}
+	reply(w, http.StatusOK, map[string]int{"id": at + 1})
 }
 
 func (s *Server) byID(w http.ResponseWriter, r *http.Request) {
