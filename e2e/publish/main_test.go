@@ -51,7 +51,7 @@ func (s *scene) publish(name, source, sink string) string {
 	if !strings.Contains(source, "read:") {
 		source = "read: full+changes, " + source
 	}
-	if !strings.Contains(sink, "topic: ") {
+	if !strings.HasPrefix(sink, "topic: ") {
 		sink = "topic: " + name + ", " + sink
 	}
 	return s.Write("out/"+name+".yaml", fmt.Sprintf("name: out-%s\nsource: {type: %s, url: %q, %s}\nsink: {type: topic, %s}\nbatch: {interval: 20ms}\n",

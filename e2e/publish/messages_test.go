@@ -176,7 +176,7 @@ func TestTheDefinitionShapesFormerValuesToo(t *testing.T) {
 	s.exec("CREATE TABLE t (id int PRIMARY KEY, city text, n int, secret text)", "ALTER TABLE t REPLICA IDENTITY FULL",
 		"INSERT INTO t VALUES (1, 'in', 1, 's'), (2, 'out', 2, 's'), (3, 'out', 3, 's')")
 	s.publish("shaped", `filter: 'city == "in"', per_table: {t: {as: orders, drop: [secret], rename: {id: key, n: count}}}`,
-		"format: maxwell-json, set: [{column: twice, expr: 'count * 2'}]")
+		"format: maxwell-json, set: {twice: {expr: 'count * 2'}}")
 	s.run("out")
 	s.exec("UPDATE t SET n = 5, secret = 'z' WHERE id = 1", "UPDATE t SET city = 'out', n = 6 WHERE id = 1", "UPDATE t SET n = 7 WHERE id = 2",
 		"UPDATE t SET city = 'in' WHERE id = 2", "DELETE FROM t")

@@ -93,3 +93,32 @@ func TestSettingsThatDoNotGoTogether(t *testing.T) {
 		harness.Contains(t, p.Sinkhub("run", file).Exits(2).Output(), c[2])
 	}
 }
+
+func TestATableThatIsCopiedAnewIsFirstEmptied(t *testing.T) {
+	s := newScene(t, servers.LoggedPostgreSQL)
+	s.exec("CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1), (2), (3)")
+	to := servers.LoggedPostgreSQL(t)
+	s.subscribe("events", "format: debezium-json, truncates: apply", to)
+	for _, filter := range []string{"id < 3", "id > 1"} {
+		s.publish("events", "filter: "+filter, "format: debezium-json")
+		s.run("out")
+	}
+	s.run("in")
+	harness.Equal(t, "rows", harness.Rows(t, to.DB, "SELECT id FROM t ORDER BY id"), [][]string{{"2"}, {"3"}})
+	records := s.broker.Read("events")
+	harness.Contains(t, string(records[2].Value), `"op":"t"`)
+	version := func(at int) string { return harness.Header(records[at], "sinkhub.version") }
+	if version(1) >= version(2) || version(2) >= version(3) {
+		t.Errorf("the TRUNCATE has the version %s, between %s and %s", version(2), version(1), version(3))
+	}
+}
+
+func TestALiveSourceWithAKeyGivesRowsAndTombstones(t *testing.T) {
+	s := newScene(t, servers.LoggedPostgreSQL)
+	s.exec("CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (1, 5)")
+	s.publish("rows", "", "key: [id]")
+	s.run("out")
+	s.exec("UPDATE t SET id = 2")
+	s.run("out")
+	s.expect("rows", `1 {"id":1,"n":5}`, `2 {"id":2,"n":5}`, "1 NULL")
+}

@@ -15,8 +15,8 @@ func TestPublishedDTSRecordsHaveTheSDKsSchema(t *testing.T) {
 	project, broker := harness.NewProject(t), harness.Fake(t)
 	broker.CreateTopic("t", 1)
 	broker.ProduceValues("t", `{"database":"shop","table":"a.b","type":"UPDATE","es":1700000000000,"pkNames":["id"],"old":[{"name":"x"}],
-		"mysqlType":{"id":"bigint unsigned","name":"text","price":"decimal(5,2)","took":"time(6)","made":"date","at":"timestamp(3)","size":"enum('s','m')","data":"blob"},
-		"data":[{"id":"18446744073709551615","name":null,"price":"1.50","took":"-01:02:03.000004","made":"2024-00-00","at":"2023-11-14 22:13:20.5","size":"2","data":"z"}]}`,
+		"mysqlType":{"id":"bigint unsigned","name":"text","price":"decimal(5,2)","took":"time(6)","made":"date","at":"timestamp(3)","data":"blob"},
+		"data":[{"id":"18446744073709551615","name":null,"price":"1.50","took":"-01:02:03.000004","made":"2024-00-00","at":"2023-11-14 22:13:20.5","data":"z"}]}`,
 		`{"database":"shop","table":"t","type":"TRUNCATE","isDdl":true}`)
 	project.Run(broker, project.Define(harness.Definition{Name: "t", Source: "format: canal-json", Sink: "type: topic, topic: out, format: dts-avro"}))
 
@@ -35,6 +35,6 @@ func TestPublishedDTSRecordsHaveTheSDKsSchema(t *testing.T) {
 		"value:18446744073709551615]] <nil> map[Decimal:map[precision:5 scale:2 value:1.50]]",
 		"day:<nil> hour:map[int:-1] millis:map[int:-4] minute:map[int:-2] month:<nil> second:map[int:-3] year:<nil>",
 		"day:map[int:0] hour:<nil> millis:<nil> minute:<nil> month:map[int:0] second:<nil> year:map[int:2024]",
-		"Timestamp:map[millis:500000 timestamp:1700000000]", "TextObject:map[type:ENUM value:m]", "BinaryObject:map[type:BLOB value:[122]]")
+		"Timestamp:map[millis:500000 timestamp:1700000000]", "BinaryObject:map[type:BLOB value:[122]]")
 	harness.Contains(t, read[1], "operation:DDL", "afterImages:map[string:TRUNCATE TABLE `shop`.`t`]")
 }

@@ -51,7 +51,7 @@ type declaration struct {
 	Items      any               `json:"items,omitempty"`
 	Logical    string            `json:"logicalType,omitempty"`
 	Precision  int               `json:"precision,omitempty"`
-	Scale      int               `json:"scale,omitempty"`
+	Scale      *int              `json:"scale,omitempty"`
 	Narrower   string            `json:"connect.type,omitempty"`
 	Meaning    string            `json:"connect.name,omitempty"`
 	Version    int               `json:"connect.version,omitempty"`
@@ -87,7 +87,7 @@ func declare(s *debezium.Schema, named map[string]bool) (_ any, err *connectors.
 	case scaled:
 		digits, _ := strconv.Atoi(cmp.Or(s.Parameters["connect.decimal.precision"], "64"))
 		if n, _ := strconv.Atoi(scale); n >= 0 && n <= digits { // as Avro demands
-			d.Logical, d.Precision, d.Scale = "decimal", digits, n
+			d.Logical, d.Precision, d.Scale = "decimal", digits, &n
 		}
 	case s.Name == "":
 		declared = d.Type

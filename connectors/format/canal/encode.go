@@ -47,13 +47,15 @@ func (n *Encoder) Encode(_ context.Context, to []emit.Message, e *emit.Event) ([
 	return append(to, emit.Message{Key: e.Key(false), Value: slices.Clone(n.value)}), nil
 }
 
-func (n *Encoder) appendRow(value []byte, e *emit.Event) (_ []byte, err *connectors.RowError) {
+func (n *Encoder) appendRow(value []byte, e *emit.Event) ([]byte, *connectors.RowError) {
 	t := e.Table
 	value = append(value, `,"isDdl":false,"sql":"","data":[{`...)
 	for i, v := range e.Image() {
 		if v.Kind == connectors.Absent {
 			continue
-		} else if value, err = n.appendValue(value, &t.Columns[i], v); err != nil {
+		} else if longer, err := n.appendValue(value, &t.Columns[i], v); err == nil {
+			value = longer
+		} else if e.Needs(i) {
 			return nil, err
 		}
 	}

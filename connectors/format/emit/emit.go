@@ -67,9 +67,9 @@ func (e *Event) Changed(column int) bool {
 	return e.Before[column].Kind != connectors.Absent && e.After[column].Kind != connectors.Absent && e.Before[column] != e.After[column]
 }
 
-// Whole reports whether an image has every value.
-func Whole(image []connectors.Value) bool {
-	return !slices.ContainsFunc(image, func(v connectors.Value) bool { return v.Kind == connectors.Absent })
+// Needs reports whether a message is of no use without a column of its Image. A delete needs only its key.
+func (e *Event) Needs(column int) bool {
+	return e.Kind != connectors.RowDeleted || len(e.Table.Key) == 0 || slices.Contains(e.Table.Key, column)
 }
 
 // LogName is that of the log that positions pretend to be in.

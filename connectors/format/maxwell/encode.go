@@ -34,7 +34,7 @@ func (n *Encoder) Encode(_ context.Context, to []emit.Message, e *emit.Event) ([
 		longer, err := appendValue(value, &t.Columns[i], v)
 		if err == nil {
 			value = longer
-		} else if e.Kind != connectors.RowDeleted || len(t.Key) == 0 || slices.Contains(t.Key, i) { // a delete needs only its key
+		} else if e.Needs(i) {
 			return to, err
 		}
 	}
