@@ -57,6 +57,9 @@ func (s *scribe) rechoose() {
 			due, outcome = 0, "rows already delivered stay as they were; `sinkhub recopy` copies it again"
 		case !table.Followed || was.Shard != "" && table.Choice.Shard != "" && was.Shard != table.Choice.Shard:
 			due, outcome = captured.Anew, "its target is emptied, and it is copied again"
+		case table.Choice.Rows != was.Rows && table.Choice.Rows != "" && s.definition.Publishing().On:
+			// Deletes would show subscribers the keys of rows that they never had.
+			due, outcome = captured.Anew, "its subscribers are sent a TRUNCATE, and it is copied again"
 		case table.Choice.Rows != was.Rows && table.Choice.Rows != "":
 			due = captured.Sifted
 		}

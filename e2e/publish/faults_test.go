@@ -17,7 +17,6 @@ import (
 
 // subscriber applies Debezium's events in each partition's order. A wary one passes over those that it has had.
 type subscriber struct {
-	wary       bool
 	rows       map[string]string
 	versions   map[string]string
 	positions  map[string]int64
@@ -25,7 +24,7 @@ type subscriber struct {
 }
 
 func (s *scene) apply(topic string, wary bool) (rows map[string]string, partitions int) {
-	c := subscriber{wary, map[string]string{}, map[string]string{}, map[string]int64{}, map[string]int32{}}
+	c := subscriber{map[string]string{}, map[string]string{}, map[string]int64{}, map[string]int32{}}
 	used := map[int32]bool{}
 	for _, record := range s.broker.Read(topic) {
 		key, version := string(record.Key), harness.Header(record, "sinkhub.version")

@@ -147,7 +147,9 @@ func TestChangesOfSchemaArePassedOnAndBlockNothing(t *testing.T) {
 	s.run("out")
 	s.exec("CREATE TABLE fresh (id int PRIMARY KEY)", "INSERT INTO fresh VALUES (1)", "ALTER TABLE plain ADD n int", "ALTER TABLE t MODIFY secret bigint", "ALTER TABLE t ADD note text")
 	s.run("out")
-	s.exec("RENAME TABLE t TO u", "DROP TABLE fresh", "INSERT INTO u VALUES (1, 2, 'x')")
+	s.exec("DROP TABLE fresh", "RENAME TABLE t TO u")
+	s.run("out")
+	s.exec("INSERT INTO u VALUES (1, 2, 'x')")
 	s.run("out")
 
 	found := func(topic, pattern string) (parts []string) {
@@ -159,14 +161,16 @@ func TestChangesOfSchemaArePassedOnAndBlockNothing(t *testing.T) {
 	harness.Equal(t, "Canal", found("canal", `"table":"(\w+)","type":"(\w+)".*"sql":"(.*?)"`), []string{
 		"fresh CREATE CREATE TABLE fresh (id int PRIMARY KEY)", "fresh INSERT ", "plain ALTER ALTER TABLE plain ADD n int",
 		"t ALTER /* derived by sinkhub */ ALTER TABLE `shop`.`t` ADD COLUMN `note` text",
-		"u RENAME RENAME TABLE `shop`.`t` TO `shop`.`u`", "fresh ERASE DROP TABLE `shop`.`fresh`", "u INSERT ",
+		"fresh ERASE DROP TABLE `shop`.`fresh`", "u RENAME RENAME TABLE `shop`.`t` TO `shop`.`u`",
+		"u CREATE /* derived by sinkhub */ CREATE TABLE IF NOT EXISTS `shop`.`u` (`id` int(11) NOT NULL, `note` text, PRIMARY KEY (`id`))", "u INSERT ",
 	})
 	harness.Equal(t, "Maxwell's rows", found("maxwell", `"table":"(\w+)","type":"(.*?)"`), []string{"fresh insert", "u insert"})
 	harness.Equal(t, "Maxwell's DDL", found("maxwell-ddl", `"table":"(\w+)","type":"(.*?)"`),
-		[]string{"fresh table-create", "plain table-alter", "t table-alter", "t table-alter", "t table-alter", "fresh table-drop"})
+		[]string{"fresh table-create", "plain table-alter", "t table-alter", "t table-alter", "fresh table-drop", "t table-alter", "u table-create"})
 	harness.Equal(t, "Debezium's rows", found("debezium", `"op":"(\w)"`), []string{"c", "c"})
 	harness.Equal(t, "Debezium's DDL", found("out-debezium.ddl", `"tableChanges":\[\{"type":"(\w+)","id":"(.*?)","table"`), []string{
-		`CREATE \"shop\".\"fresh\"`, `ALTER \"shop\".\"plain\"`, `ALTER \"shop\".\"t\"`, `ALTER \"shop\".\"t\"`, `ALTER \"shop\".\"t\",\"shop\".\"u\"`, `DROP \"shop\".\"fresh\"`,
+		`CREATE \"shop\".\"fresh\"`, `ALTER \"shop\".\"plain\"`, `ALTER \"shop\".\"t\"`, `ALTER \"shop\".\"t\"`, `DROP \"shop\".\"fresh\"`,
+		`ALTER \"shop\".\"t\",\"shop\".\"u\"`, `CREATE \"shop\".\"u\"`,
 	})
 	harness.Contains(t, s.framed(s.broker.Read("out-avro.ddl")[1].Value), "ddl:map[string:ALTER TABLE plain ADD n int]", "name:n optional:map[boolean:true] position:2", "primaryKeyColumnNames:map[array:[id]]")
 }

@@ -37,7 +37,7 @@ func (e *Event) SQL(postgres bool) string {
 	if len(t.Key) > 0 {
 		parts = append(parts, d.key(t))
 	}
-	return derived + "CREATE TABLE " + d.table(t) + " (" + strings.Join(parts, ", ") + ")"
+	return derived + "CREATE TABLE IF NOT EXISTS " + d.table(t) + " (" + strings.Join(parts, ", ") + ")"
 }
 
 // Alters reports whether a subscriber can tell a table from what it was.
