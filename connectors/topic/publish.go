@@ -151,7 +151,7 @@ func (p *publisher) Announce(ctx context.Context, topic string, change *connecto
 	e := newEvent(topic, &connectors.Row{Record: change.Record, Index: change.Index, Change: &change.Change}, time.Now().UnixMilli())
 	if e.Table, e.Statement = p.layouts.of(change.Source).table, change.Statement; change.Was != nil {
 		e.Was = p.layouts.of(change.Was).table
-		if e.Was.Source.Name() == e.Table.Source.Name() && (e.Kind == connectors.TableRenamed || e.Statement == "" && !emit.Alters(e.Was, e.Table)) {
+		if e.Was.Source.Name() == e.Table.Source.Name() && (e.Kind == connectors.TableRenamed || !e.Alters()) {
 			return nil // the definition hides it
 		}
 	}

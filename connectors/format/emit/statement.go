@@ -2,6 +2,7 @@ package emit
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,7 +26,7 @@ func (e *Event) SQL(postgres bool) string {
 		return "ALTER TABLE " + d.table(e.Was) + " SET SCHEMA " + d.quote(t.Source.Schema)
 	case e.Kind == connectors.TableRenamed:
 		return "ALTER TABLE " + d.table(e.Was) + " RENAME TO " + d.quote(t.Source.Table)
-	case e.Statement != "":
+	case e.explained():
 		return e.Statement
 	case e.Was != nil:
 		return derived + "ALTER TABLE " + d.table(t) + " " + strings.Join(d.alterations(e.Was, t), ", ")
@@ -40,8 +41,35 @@ func (e *Event) SQL(postgres bool) string {
 	return derived + "CREATE TABLE IF NOT EXISTS " + d.table(t) + " (" + strings.Join(parts, ", ") + ")"
 }
 
-// Alters reports whether a subscriber can tell a table from what it was.
-func Alters(was, now *Table) bool { return len(dialect(now.Postgres).alterations(was, now)) > 0 }
+var (
+	verb      = regexp.MustCompile(`(?is)^\s*(?:/\*.*?\*/\s*)*(\w*)`)
+	wordChars = regexp.MustCompile(`[\pL\pN_$]+`)
+)
+
+// explained reports whether the source's statement can account for a shaped table. Where several came before
+// the table's next row, a log gives only the last.
+func (e *Event) explained() bool {
+	given := verb.FindStringSubmatch(e.Statement)[1]
+	if e.Was == nil {
+		return strings.EqualFold(given, "create")
+	}
+	words := wordChars.FindAllString(strings.ToLower(e.Statement), -1)
+	says := func(text string) bool {
+		return !slices.ContainsFunc(wordChars.FindAllString(strings.ToLower(text), -1), func(word string) bool { return !slices.Contains(words, word) })
+	}
+	for _, now := range e.Table.Columns {
+		was := e.Was.find(now.Name)
+		if was == nil && !says("add") && !says("change") && !says("rename") || (was == nil || was.Declared != now.Declared) && !says(now.Name) {
+			return false
+		}
+	}
+	return strings.EqualFold(given, "alter") && !slices.ContainsFunc(e.Was.Columns, func(was Column) bool { return e.Table.find(was.Name) == nil && !says(was.Name) })
+}
+
+// Alters reports whether there is anything to tell of an altered table.
+func (e *Event) Alters() bool {
+	return e.explained() || len(dialect(e.Table.Postgres).alterations(e.Was, e.Table)) > 0
+}
 
 // dialect is PostgreSQL's, or else MySQL's.
 type dialect bool
