@@ -79,7 +79,7 @@ func TestBatchesSideBySideKeepEachKeysOrder(t *testing.T) {
 			})}
 
 			summary := h.Run(t.Context(), time.Minute)[0]
-			if summary != (Summary{Name: "c", Totals: Totals{Read: 1500, Delivered: 1500 - bad, Dead: bad}}) || !maps.Equal(sink.table.rows, want) {
+			if summary.Error != "" || summary.Totals != (Totals{Read: 1500, Delivered: 1500 - bad, Dead: bad}) || !maps.Equal(sink.table.rows, want) {
 				t.Fatalf("%+v with %d bad; the rows are right: %v", summary, bad, maps.Equal(sink.table.rows, want))
 			}
 			// After a failure, batches that were stored and not settled are written again.

@@ -149,8 +149,7 @@ func (s *story) take(steps []shapeStep, since int64, first bool) (moved *shapeSt
 // kept lists the columns that were dropped and have not come back.
 func (s *story) kept() (names []string) {
 	for _, step := range s.earlier {
-		names = slices.DeleteFunc(names, func(name string) bool { return step.adds(name) })
-		names = append(names, step.Dropped...)
+		names = slices.DeleteFunc(append(names, step.Dropped...), step.adds)
 	}
 	return names
 }

@@ -63,6 +63,9 @@ func (e *tableEvent) planAlter(plan *reshape.Plan, story *story, edit reshape.Ed
 		if len(former) == 0 && table.Find(r.From) >= 0 {
 			former = []string{r.From} // the definition has the new name already
 		}
+		if !table.Open {
+			former = slices.DeleteFunc(former, func(name string) bool { return table.Find(name) < 0 && len(to.Columns()) == 0 })
+		}
 		did := fmt.Sprintf("renamed the column %q to %q in %s", r.From, r.To, e.Source.Name())
 		switch {
 		case story.met:
@@ -90,6 +93,9 @@ func (e *tableEvent) planAlter(plan *reshape.Plan, story *story, edit reshape.Ed
 		}
 	}
 	for _, name := range step.Dropped {
+		if step.adds(name) {
+			continue
+		}
 		use := t.mapper.UseOf(story.source, name)
 		if use.Computed && !story.met && tables.Renames != "keep" {
 			return nil, e.block(fmt.Sprintf("dropped the column %q in %s, and the definition computes with it", name, e.Source.Name()), "take it out of the definition")
@@ -105,9 +111,10 @@ func (e *tableEvent) planAlter(plan *reshape.Plan, story *story, edit reshape.Ed
 	}
 	plan.Drops = tables.DroppedColumns
 	for _, name := range step.Added {
-		if slices.ContainsFunc(story.kept(), func(kept string) bool { return strings.EqualFold(kept, name) }) {
+		if slices.ContainsFunc(append(story.kept(), step.Dropped...), func(kept string) bool { return strings.EqualFold(kept, name) }) {
 			for _, column := range t.mapper.UseOf(story.source, name).Columns() {
 				plan.Returned[column] = asideName(column, e.record.Offset)
+				plan.Was.Columns = slices.DeleteFunc(plan.Was.Columns, func(c connectors.Column) bool { return c.Name == column })
 			}
 		}
 	}

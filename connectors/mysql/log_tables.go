@@ -77,6 +77,11 @@ func (f *follower) takeUp(noted notes) error {
 // touch says that a table may have changed here, so that what was read of it may be from before.
 func (f *follower) touch(name tableName, statement string) *staleTable {
 	entry := cmp.Or(f.stale[name], &staleTable{})
+	// With no row between them, several statements give one shape, and any may be the rename that explains it.
+	const longestStatements = 64 << 10
+	if entry.statement != "" && entry.statement != statement && len(entry.statement)+len(statement) < longestStatements {
+		statement = strings.TrimSuffix(entry.statement+";\n"+statement, ";\n")
+	}
 	entry.statement, entry.altered, entry.found, entry.timely = statement, true, nil, false
 	f.stale[name], f.renote = entry, true
 	f.unmap(name)
@@ -225,7 +230,7 @@ func (f *follower) giveShape(table *connectors.SourceTable, memo string, ordinal
 		Kind: connectors.TableShaped, Table: table, Memo: memo, Statement: entry.statement,
 		Created: entry.created && entry.effect < rewritten, Rewritten: entry.effect >= rewritten, Replaced: entry.effect == replaced,
 	}
-	entry.created, entry.effect, entry.freed, f.renote = false, untouched, nil, true
+	entry.created, entry.effect, entry.freed, entry.statement, f.renote = false, untouched, nil, "", true
 	if f.known[name] = (connectors.KnownTable{SourceTable: table, Memo: memo}); same && memo == known.Memo && !e.Rewritten && !e.Created {
 		return nil
 	}

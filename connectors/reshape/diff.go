@@ -56,6 +56,11 @@ func Compare(was, now *connectors.SourceTable, statement string) (d Diff) {
 	} else {
 		d.guess(before, after, dropped)
 	}
+	for _, name := range dropped {
+		if at := after.Find(name); at >= 0 && len(d.Reused) == 0 { // it has come back at once
+			d.Dropped, d.Added = append(d.Dropped, name), append(d.Added, now.Columns[at].Name)
+		}
+	}
 	for _, r := range d.Renamed {
 		if differ(&was.Columns[before.Find(r.From)], &now.Columns[after.Find(r.To)]) {
 			d.Changed = append(d.Changed, r.To)
@@ -95,9 +100,7 @@ func (d *Diff) read(statement string, before, after *connectors.Table) (dropped 
 		}
 	}
 	for _, match := range dropping.FindAllStringSubmatch(statement, -1) {
-		if gone := find(before, match[1]); gone != "" && after.Find(gone) >= 0 {
-			d.reuse(gone)
-		} else if gone != "" {
+		if gone := find(before, match[1]); gone != "" && !slices.Contains(dropped, gone) {
 			dropped = append(dropped, gone)
 		}
 	}

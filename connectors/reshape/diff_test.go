@@ -46,7 +46,8 @@ func TestCompare(t *testing.T) {
 		{"mysql", "id a", "id b", "ALTER TABLE t DROP INDEX a, ADD b int COMMENT 'drop a, change a b' /* drop a, */", "a?b"},
 		{"mysql", "id a b", "id b a", "ALTER TABLE t RENAME COLUMN a TO b, RENAME COLUMN b TO a", "!b !a"},
 		{"mysql", "id a", "id b a", "ALTER TABLE t RENAME COLUMN a TO b, ADD a int", "+b !a"},
-		{"mysql", "id a", "id a", "ALTER TABLE t DROP COLUMN a, ADD COLUMN a int", "!a"},
+		{"mysql", "id a", "id a", "ALTER TABLE t DROP COLUMN a, ADD COLUMN a int", "+a -a"},
+		{"mysql", "id a b", "id a", "ALTER TABLE t DROP a;\nALTER TABLE t RENAME COLUMN b TO a", "-b !a"},
 		{"postgres", "id a z", "id b z", "", "a>b"},
 		{"postgres", "id a z", "id z b", "", "+b -a"},
 		{"postgres", "id a", "id b", "", "a?b"},
@@ -64,8 +65,8 @@ func FuzzCompare(f *testing.F) {
 	f.Add("ALTER TABLE t CHANGE `a` \"c\" int, DROP b, RENAME COLUMN b TO d")
 	f.Fuzz(func(t *testing.T, statement string) {
 		d := Compare(tableOf("mysql", "id a b"), tableOf("mysql", "id c d"), statement)
-		if len(d.Dropped)+len(d.Renamed) != 2 || len(d.Added)+len(d.Renamed) != 2 {
-			t.Errorf("not every column is accounted for once: %s", d.spell())
+		if len(d.Dropped) != len(d.Added) || len(d.Added)+len(d.Renamed) < 2 || len(d.Added)+len(d.Renamed) > 3 {
+			t.Errorf("not every column is accounted for: %s", d.spell())
 		}
 	})
 }

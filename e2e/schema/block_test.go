@@ -1,10 +1,17 @@
 package schema_test
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
 
+	"github.com/sinkhub/sinkhub/connectors"
+	"github.com/sinkhub/sinkhub/connectors/mysql"
+	"github.com/sinkhub/sinkhub/connectors/postgres"
 	"github.com/sinkhub/sinkhub/e2e/harness"
+	"github.com/sinkhub/sinkhub/e2e/standin/tablestore"
+	"github.com/sinkhub/sinkhub/e2e/targets"
 )
 
 // Each statement that a block offers is run as it is printed.
@@ -50,7 +57,7 @@ func TestRenamesKeep(t *testing.T) {
 
 func TestAUsersTableIsNotAlteredUnasked(t *testing.T) {
 	each(t, func(tr *trial) {
-		tr.target("CREATE TABLE t (id int PRIMARY KEY, n int, tight smallint, gone int NOT NULL)")
+		tr.target("CREATE TABLE t (id int PRIMARY KEY, n int4, tight smallint, gone int NOT NULL)")
 		tr.after("CREATE TABLE t (id int PRIMARY KEY, n int, tight int, gone int NOT NULL); INSERT INTO t VALUES (1, 1, 1, 1)")
 		tr.source(`ALTER TABLE t MODIFY tight bigint; ALTER TABLE t ADD COLUMN s text; INSERT INTO t VALUES (2, 2, 2, 2, 's');
 			ALTER TABLE t MODIFY n bigint; INSERT INTO t VALUES (3, 9000000000, 3, 3, 's'); ALTER TABLE t DROP COLUMN gone; INSERT INTO t VALUES (4, 4, 4, 's')`)
@@ -104,4 +111,34 @@ func TestACopyDoesNotMergeRowsUnderAFormerKey(t *testing.T) {
 	tr.target("CREATE TABLE t (id int PRIMARY KEY, part int) COMMENT 'created by sinkhub'")
 	tr.source("CREATE TABLE t (id int, part int, PRIMARY KEY (id, part)); INSERT INTO t VALUES (1, 1), (1, 2)")
 	tr.blocks("different rows could become one")
+}
+
+func TestRowsThatAreKeptByKeyBlockAtARename(t *testing.T) {
+	tr, server := newTrial(t, "maria to tablestore"), tablestore.Start(t)
+	tr.sink = targets.TablestoreSettings(server.Addr) + ", create: true, key: [id], columns: {id: bigint}"
+	tr.after("CREATE TABLE t (id int PRIMARY KEY, a int, b int); INSERT INTO t VALUES (1, 1, 1)")
+	tr.source("ALTER TABLE t DROP b, ADD c int; INSERT INTO t VALUES (2, 2, 2); ALTER TABLE t RENAME COLUMN a TO d; INSERT INTO t VALUES (3, 3, 3)")
+	tr.blocks("stored rows have the former name", "sinkhub recopy")
+	harness.Equal(t, "rows", len(server.Rows(targets.TablestoreTable)), 2)
+	tr.Source += ", renames: keep"
+	tr.run()
+	harness.Equal(t, "the last row's d", server.Rows(targets.TablestoreTable)[2]["d"].String(), "3")
+}
+
+func TestAFormerOwnerAltersNothing(t *testing.T) {
+	each(t, func(tr *trial) {
+		tr.target("CREATE TABLE t (id int PRIMARY KEY, a int)")
+		var settings connectors.SinkSettings = &mysql.Settings{URL: tr.To.URL}
+		if tr.To.Server.Scheme == "postgres" {
+			settings = &postgres.Settings{URL: tr.To.URL}
+		}
+		sink, err := settings.Open(connectors.Env{})
+		harness.Must(tr, err)
+		defer sink.Close()
+		lost := errors.New("the lease is lost")
+		err = sink.(connectors.Alterer).Alter(tr.Context(), &connectors.Table{Name: "t"}, &connectors.Alteration{Kind: connectors.DropColumn, Column: "a"},
+			&connectors.Lease{Ask: func(context.Context) error { return lost }})
+		harness.Equal(tr, "refused for the lease", errors.Is(err, lost), true)
+		tr.columns("t", "id a")
+	}, "maria to postgres", "maria to maria")
 }

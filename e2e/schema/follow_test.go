@@ -31,16 +31,24 @@ func TestColumnsAreAddedWidenedAndKept(t *testing.T) {
 		tr.after("ALTER TABLE t ADD COLUMN gone varchar(5); UPDATE t SET gone = 'back' WHERE id = 2")
 		tr.equal("SELECT id, gone FROM t ORDER BY id")
 		tr.columns("t", "id n s d at gone_before_N less unused extra gone")
+
+		tr.source("ALTER TABLE t DROP COLUMN extra, ADD COLUMN extra varchar(5); INSERT INTO t (id, extra) VALUES (4, 'anew')")
+		if tr.From.Server.Scheme == "postgres" { // whose log has no DDL to tell this from a swap
+			tr.blocks(`gave the name "extra" to another column`)
+			return
+		}
+		tr.run()
+		tr.equal("SELECT id, extra FROM t ORDER BY id")
 	}, "maria to postgres", "maria to maria", "postgres to maria", "postgres to postgres", "postgres to sqlite", "mysql to mysql")
 }
 
 func TestMySQLsOwnTypesAreWidened(t *testing.T) {
 	tr := newTrial(t, "maria to maria")
-	tr.after(`CREATE TABLE t (id varchar(5) COLLATE utf8mb4_general_ci PRIMARY KEY, e enum('a','old'), l varchar(5) CHARSET latin1, c char(3), u int, x text);
+	tr.after(`CREATE TABLE t (id varchar(5) COLLATE utf8mb4_general_ci PRIMARY KEY, e enum('a','old'), l varchar(5) CHARSET latin1, c char(3), u int NOT NULL, x text);
 		INSERT INTO t VALUES ('k', 'a', 'é', 'c', 1, 'x')`)
 	tr.target("ALTER TABLE t MODIFY u int NOT NULL DEFAULT 5 COMMENT 'mine'")
 	tr.after(`ALTER TABLE t MODIFY id varchar(5) COLLATE utf8mb4_bin, MODIFY e enum('it''s','a'), MODIFY l varchar(5) CHARSET utf8mb4,
-		MODIFY c varchar(3), MODIFY u int unsigned, MODIFY x mediumtext;
+		MODIFY c varchar(3), MODIFY u int unsigned NOT NULL, MODIFY x mediumtext;
 		INSERT INTO t VALUES ('K', 'it''s', '😀', 'c ', 4000000000, REPEAT('x', 70000))`)
 	tr.equal("SELECT id, e, l, c, u, LENGTH(x) FROM t ORDER BY u")
 	harness.Contains(t, spell(harness.Rows(t, tr.to, "SHOW CREATE TABLE t")), "enum('it''s','a','old')", "`u` bigint(20) NOT NULL DEFAULT 5 COMMENT 'mine'")
@@ -86,7 +94,7 @@ func TestTheDefinitionIsRespected(t *testing.T) {
 
 func TestShardsChangeOneAfterAnother(t *testing.T) {
 	tr := newTrial(t, "maria to postgres")
-	tr.Source, tr.Sink = tr.Source+", merge_tables: true, dropped_columns: apply", "table: t"
+	tr.Source, tr.Sink = tr.Source+", merge_tables: true, dropped_columns: apply", "table: t, create: true"
 	tr.after("CREATE TABLE s1 (id int PRIMARY KEY, a int NOT NULL, r int); CREATE TABLE s2 LIKE s1; INSERT INTO s1 VALUES (1, 1, 1); INSERT INTO s2 VALUES (2, 2, 2)")
 	tr.after(`ALTER TABLE s1 DROP a; ALTER TABLE s1 ADD b int; INSERT INTO s1 VALUES (3, 3, 3); INSERT INTO s2 VALUES (4, 4, 4);
 		ALTER TABLE s2 ADD b bigint; INSERT INTO s2 VALUES (5, 5, 5, 9000000000)`)
@@ -99,7 +107,7 @@ func TestShardsChangeOneAfterAnother(t *testing.T) {
 
 func TestFilesGoOn(t *testing.T) {
 	tr := newTrial(t, "maria to files")
-	tr.sink = "type: file, dir: out"
+	tr.sink = "type: file, path: out"
 	tr.after("CREATE TABLE t (id int PRIMARY KEY, a int, b int); INSERT INTO t VALUES (1, 1, 1)")
 	tr.after("ALTER TABLE t RENAME COLUMN a TO c; ALTER TABLE t DROP b; ALTER TABLE t ADD d text; INSERT INTO t VALUES (2, 2, 'x'); RENAME TABLE t TO u; INSERT INTO u VALUES (3, 3, 'y')")
 	written := ""
