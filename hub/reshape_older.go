@@ -153,7 +153,7 @@ func (s *story) edit(t *target, table *connectors.Table, sparing bool) (edit res
 			at := slices.IndexFunc(step.Renamed, func(r reshape.Rename) bool { return r.From == name })
 			switch {
 			case gone:
-			case at >= 0 && !(step.ahead && keeps):
+			case at >= 0 && (!step.ahead || !keeps):
 				if r := &step.Renamed[at]; !r.Sure && unsure == nil {
 					unsure = r
 				}

@@ -182,11 +182,11 @@ func (s *server) redefine(ctx context.Context, table *connectors.Table, a *conne
 		if a.As.Labels != nil {
 			declared = withMembers(declared, c.native)
 		}
-		if a.Type.Native.Collation != "" && strings.HasSuffix(declared, " COLLATE "+a.Type.Native.Collation) {
-			break
-		} else if strings.HasPrefix(c.collation, "utf8mb4") && !isKey(table, a.Column) {
+		switch {
+		case strings.HasSuffix(declared, " COLLATE "+a.Type.Native.Collation):
+		case strings.HasPrefix(c.collation, "utf8mb4") && !isKey(table, a.Column):
 			declared += " COLLATE " + c.collation
-		} else {
+		default:
 			declared += strings.TrimPrefix(traits.exactText(), " DEFAULT")
 		}
 	}
