@@ -96,7 +96,7 @@ func (o *cutover) carryOut(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	} else if o.Verified = &verified; !verified.Equal {
-		o.against("the target differs from the source in %d rows; `sinkhub recopy %s TABLE` copies a table again", verified.Wrong()+verified.Job.Unfit, o.definition.Name)
+		o.against("the target differs from the source in %d of its rows; `sinkhub recopy %s TABLE` copies a table again", verified.Wrong()+verified.Job.Unfit, o.definition.Name)
 	}
 	pause(ctx, time.Until(quietUntil))
 	if err := o.judge(ctx, start); err != nil || len(o.Reasons) > 0 {
@@ -123,7 +123,7 @@ func (o *cutover) judge(ctx context.Context, since int64) error {
 	}
 	dead, err := o.hub.countDead(ctx, o.definition.Name)
 	if dead > 0 {
-		o.against("%d rows are dead letters; see `sinkhub dead %s`", dead, o.definition.Name)
+		o.against("there are dead letters (%d); see `sinkhub dead %s`", dead, o.definition.Name)
 	}
 	return err
 }

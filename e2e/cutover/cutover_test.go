@@ -134,7 +134,7 @@ func TestRowsInFlightAreNoDifferencesAndBarTheSwitch(t *testing.T) {
 
 	s.To.Exec(t, "UPDATE orders SET item = 'wrong' WHERE id = 1; DELETE FROM orders WHERE id = 2; INSERT INTO users VALUES (9, 'stray')")
 	harness.Contains(t, s.hub.Sinkhub("cutover", "shop").Exits(1).Stdout,
-		"1 missing, 1 different, 1 wrongly present", "NOT safe", "differs from the source in 3 rows", "still being written: "+s.From.Name+".public.orders changed")
+		"1 missing, 1 different, 1 wrongly present", "NOT safe", "differs from the source in 3 of its rows", "still being written: "+s.From.Name+".public.orders changed")
 }
 
 func TestDeadLettersABlockAndTheTimeBarTheSwitch(t *testing.T) {
@@ -142,7 +142,7 @@ func TestDeadLettersABlockAndTheTimeBarTheSwitch(t *testing.T) {
 	s.To.Exec(t, "CREATE TABLE users (id int PRIMARY KEY, name varchar(5))")
 	s.serve()
 	s.source("INSERT INTO users VALUES (2, 'far too long')")
-	harness.Contains(t, s.hub.Sinkhub("cutover", "shop").Exits(1).Stdout, "1 rows are dead letters")
+	harness.Contains(t, s.hub.Sinkhub("cutover", "shop").Exits(1).Stdout, "dead letters (1)")
 	harness.Contains(t, s.hub.Sinkhub("cutover", "shop", "--timeout", "1ms").Exits(1).Stdout, "ran out while waiting")
 	s.hub.Sinkhub("pause", "shop").Exits(0)
 	harness.Contains(t, s.hub.Sinkhub("cutover", "shop").Exits(1).Stdout, "paused by admin")
@@ -150,4 +150,15 @@ func TestDeadLettersABlockAndTheTimeBarTheSwitch(t *testing.T) {
 	s.hub.Sinkhub("resume", "shop").Exits(0)
 	harness.Contains(t, s.hub.Sinkhub("cutover", "shop").Exits(1).Stdout, "blocked", "sinkhub recopy shop")
 	harness.Equal(t, "the stage", s.status().Live.Stage, hub.Lost)
+}
+
+func TestVerifyLeavesPendingSchemaChangesToTheConnector(t *testing.T) {
+	s := newShop(t)
+	s.Source, s.Rest = s.Source+", truncates: apply", "batch: {interval: 1h}\n"
+	s.serve()
+	s.source("ALTER TABLE orders ADD note text", "UPDATE orders SET note = 'x' WHERE id = 1", "TRUNCATE users")
+	harness.Contains(t, s.hub.Sinkhub("verify", "shop").Exits(0).Stdout, "keys in flight, not judged: 2")
+	harness.Equal(t, "the target's users", len(harness.Rows(t, s.To.DB, users)), 1)
+	s.hub.Sinkhub("cutover", "shop").Exits(0)
+	s.AwaitEqual(users, "SELECT * FROM orders ORDER BY id")
 }

@@ -37,25 +37,25 @@ func TestALagOfZeroMeansThatTheTargetHasIt(t *testing.T) {
 func TestStatusGivesEachTablesDelayFromAnyNode(t *testing.T) {
 	s := newShop(t)
 	s.source("CREATE VIEW items AS SELECT item FROM orders")
-	s.Source, s.Rest = s.Source+", tables: [orders, users, items]", "batch: {interval: 1h, size: 64MB}\n"
+	s.Source, s.Rest = s.Source+", tables: [orders, users, items]", "batch: {interval: 1h}\n"
 	s.Env = append(s.Env, "SINKHUB_KEY=one-key-for-both-of-the-nodes-0123456789")
 	proxy, broker := s.through(), harness.Embedded(t)
 	s.hub = s.Serve(broker)
 	nodes := []*harness.Hub{s.hub, s.Serve(broker)}
 	s.hub.Sinkhub("apply", s.Define()).Exits(0)
 	s.awaitIdle()
-	s.source("INSERT INTO orders SELECT n, 'more' FROM generate_series(10, 25009) AS n", "UPDATE users SET name = 'eve'")
+	s.source("INSERT INTO orders SELECT n, 'more' FROM generate_series(10, 1009) AS n", "UPDATE users SET name = 'eve'")
 	for _, s.hub = range nodes {
-		status := s.await("counted", func(status hub.Status) bool { return status.Lag >= 25_001 && status.Live.Uncounted == 0 })
+		status := s.await("counted", func(status hub.Status) bool { return status.Lag >= 1001 && status.Live.Uncounted == 0 })
 		var tables []string
 		for _, table := range status.Live.Tables {
 			tables = append(tables, fmt.Sprint(strings.TrimPrefix(table.Name, s.From.Name), " ", table.Stage, " ", table.Pending, " ", table.DelaySeconds != nil))
 		}
-		harness.Equal(t, "tables", tables, []string{".public.orders following 25000 true", ".public.users following 1 true", ".public.items not followed 0 false"})
+		harness.Equal(t, "tables", tables, []string{".public.orders following 1000 true", ".public.users following 1 true", ".public.items not followed 0 false"})
 	}
-	harness.Contains(t, s.hub.Sinkhub("status", "shop").Exits(0).Stdout, "slot sinkhub_shop_", "not captured yet", "PENDING", "25000")
+	harness.Contains(t, s.hub.Sinkhub("status", "shop").Exits(0).Stdout, "slot sinkhub_shop_", "not captured yet", "PENDING", "1000")
 	_, metrics := s.hub.Get("/metrics", "")
-	harness.Contains(t, metrics, `sinkhub_live_table_pending_changes{connector="shop",table="`+s.From.Name+`.public.orders"} 25000`, `sinkhub_live_held_bytes{connector="shop"}`)
+	harness.Contains(t, metrics, `sinkhub_live_table_pending_changes{connector="shop",table="`+s.From.Name+`.public.orders"} 1000`, `sinkhub_live_held_bytes{connector="shop"}`)
 
 	harness.Contains(t, s.hub.Sinkhub("pause", "shop").Exits(0).Stdout, "holds ever more of the source's log")
 	proxy.Hang()

@@ -45,7 +45,7 @@ export function recopy({ name, live }) {
 /** @param {object} report see Cutover in the OpenAPI document */
 const describe = (report) => [
   notice(report.safe ? "good" : "bad", report.safe ? "It is safe to switch" : "It is not safe to switch",
-    report.verified && `${counted(report.verified.matched, "row")} match. `, report.reasons.map((reason) => h("div", null, reason))),
+    report.verified && `Rows that match: ${count(report.verified.matched)}. `, report.reasons.map((reason) => h("div", null, reason))),
   report.counters.length > 0 && table(["Table", "Counter", "#Next"], report.counters.map((c) => [c.table, c.column + (c.made ? " (new)" : ""), c.next])),
   report.lacking.length > 0 && [h("h3", null, "The target still lacks"),
     h("pre", { tabindex: 0 }, report.lacking.map((lack) => `-- ${lack.table}: ${lack.what}\n${lack.statement ?? ""}`.trim()).join("\n"))],
