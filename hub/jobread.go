@@ -3,6 +3,7 @@ package hub
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -108,10 +109,23 @@ type splitReading struct {
 
 var spareChunks = sync.Pool{New: func() any { return new([]connectors.Record) }}
 
+// incarnation is new for each reading of a keyed table whose earlier readings stay at the target. The table may have
+// changed between them, and a reader who drops repeats by origin would drop the rows that have moved up.
+func (r *splitReading) incarnation(split connectors.Split) string {
+	planned := r.plan.incarnation(r.index)
+	_, withdraws := r.target.sink.(connectors.Withdrawer)
+	_, relays := r.definition.Sink.Settings.(connectors.Mixer)
+	stays := relays || r.definition.IsCopy() && !r.plan.Tables[r.plan.Splits[r.index].Target].Repeatable
+	if withdraws || !stays || split.Table == nil || len(split.Table.Key) == 0 {
+		return planned
+	}
+	return subscription.Digest(planned, rand.Text())
+}
+
 // all tries again when the source fails. Rows that were taken already are skipped, if they come again as they were.
 func (r *splitReading) all(ctx context.Context) error {
 	split := r.plan.split(r.index)
-	r.stream = &connectors.Stream{Name: split.Name, Incarnation: r.plan.incarnation(r.index), Untyped: split.Untyped, Table: split.Table}
+	r.stream = &connectors.Stream{Name: split.Name, Incarnation: r.incarnation(split), Untyped: split.Untyped, Table: split.Table}
 	if split.Table != nil && split.Table.Name() != "" {
 		r.stream.Name = split.Table.Name()
 	}

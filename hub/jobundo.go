@@ -199,7 +199,7 @@ func (p *part) remove(ctx context.Context, plan *jobPlan, spoiled map[int]map[st
 			err, emptied = truncater.Truncate(ctx, table.Table, p.lease), append(emptied, index)
 		case p.isEmpty(ctx, planned.Name):
 			emptied = append(emptied, index)
-		case p.definition.IsCopy() && !truncates: // repeats are promised there, as of the changes
+		case p.definition.IsCopy() && (!truncates || table.Open): // repeats are promised there, as of the changes
 		default:
 			left = append(left, planned.Name)
 		}
