@@ -96,6 +96,12 @@ func (a *applier) load(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	// A run would end at the very change that a copy has been asked for to get past.
+	for a.once && len(store.state.Keys(store.askedPrefix())) > 0 && pause(ctx, gatePoll/4) {
+		if err := store.state.Sync(ctx, 0); err != nil {
+			return err
+		}
+	}
 	a.live.sieve.Store(&sieve{})
 	return errors.Join(a.unsettle(ctx), a.readTables())
 }
