@@ -149,8 +149,10 @@ func (c *connector) planRecopy(ctx context.Context, request RecopyRequest) (plan
 		}
 	}
 	plan = Recopy{Tables: sortedKeys(chosen), Emptied: sortedKeys(emptied), Notes: []string{}}
-	if request.KeepRows || !to.empties() && !to.merges() {
+	if request.KeepRows {
 		plan.Notes = append(plan.Notes, "rows that the target has and the source no longer does will stay")
+	} else if !to.empties() {
+		plan.Notes = append(plan.Notes, "the target only appends, so its rows will stay; a truncate before the copy tells its readers that they no longer count")
 	}
 	return plan, ask, nil
 }

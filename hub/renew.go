@@ -38,20 +38,25 @@ func (c *connector) renewAll(ctx context.Context, order map[string]captured.Due,
 	defer to.close()
 	lease, renewed := c.newLease(share.Epoch, share.Confirm), map[string]bool{}
 	for _, table := range tables {
-		planned, err := to.routes.plan(table)
-		if order[table.Name()] == captured.Anew && c.definition.Publishing().On {
+		if order[table.Name()] != captured.Anew {
+			continue
+		} else if c.definition.Publishing().On {
 			if err := c.announceCopy(ctx, to, table, lease); err != nil {
 				return err
 			}
-		} else if due := err == nil && order[table.Name()] == captured.Anew; due && to.appends {
-			if err := c.voidBeforeCopy(ctx, to, planned.name, table, lease); err != nil {
-				return opaque(err)
-			}
-		} else if due && !renewed[planned.name] {
-			if err := to.renew(ctx, planned.name, table, lease); err != nil {
-				return opaque(err)
-			}
-			renewed[planned.name] = true
+			continue
+		}
+		planned, err := to.routes.plan(table)
+		if err != nil {
+			continue // the copy reports a name that does not fit
+		} else if !renewed[planned.name] {
+			renewed[planned.name], err = true, to.renew(ctx, planned.name, table, lease)
+		}
+		if err == nil && to.appends {
+			err = c.voidBeforeCopy(ctx, to, planned.name, table, lease)
+		}
+		if err != nil {
+			return opaque(err)
 		}
 	}
 	return nil
@@ -83,6 +88,9 @@ func (t *target) renew(ctx context.Context, name string, source *connectors.Sour
 		if err := t.vet(table, source); err != nil {
 			return hopeless(fmt.Errorf("%s does not fit %s as it is now, so it has not been emptied: %w", name, source.Name(), opaque(err)))
 		}
+	}
+	if t.appends {
+		return nil // a marker does the rest
 	}
 	return t.sink.(connectors.Truncater).Truncate(ctx, table, lease)
 }

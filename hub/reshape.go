@@ -74,8 +74,8 @@ func (e *tableEvent) blockAt(ctx context.Context, table *connectors.Table, step 
 	if refusal != nil {
 		did += fmt.Sprintf(", and the hub could not follow in %s (%v)", table.Name, refusal)
 	}
-	// A copy makes only the hub's own tables anew, and never a Log.
-	if step.Kind != 0 && (!table.Owned || table.Logs && step.Kind != connectors.RenameColumn) {
+	// A copy makes only the hub's own tables anew.
+	if step.Kind != 0 && !table.Owned {
 		recopy = ""
 	}
 	if byHand == "" && recopy == "" {
@@ -274,7 +274,9 @@ func (e *tableEvent) blockAtRename(ctx context.Context, table *connectors.Table,
 			if err != nil {
 				return opaque(err)
 			}
-			byHand = "run this at the target, and the connector goes on: " + strings.Join(statements, "; ")
+			if len(statements) > 0 {
+				byHand = "run this at the target, and the connector goes on: " + strings.Join(statements, "; ")
+			}
 		}
 	}
 	return e.block(did, byHand, reshape.RenamesSetting, e.recopyChoice(e.Source))
@@ -313,7 +315,7 @@ func (e *tableEvent) truncate(ctx context.Context, did string) error {
 	marks := t.marks(table, e.Source)
 	advice := "set the source's truncates: apply to remove every row of the target, or skip to keep them"
 	switch skipOnly := "; empty the target yourself if you wish, and set the source's truncates: skip"; {
-	case !marks && (!truncates || table.Logs || len(table.Key) == 0 && (table.Open && !table.AdoptsKey || table.Find(connectors.OpColumn) >= 0)):
+	case !marks && (!truncates || table.Logs || len(table.Key) == 0 && !table.Open && table.Find(connectors.OpColumn) >= 0):
 		advice = "this target cannot follow that" + skipOnly
 	case t.merged(e.Source):
 		advice = "the target may hold other tables' rows" + skipOnly

@@ -62,6 +62,7 @@ func (h *Hub) openTarget(d *definition.Definition) (*target, error) {
 		definition: d, sink: sink, decoder: decoder, mapper: mapping.New(d.Source.Mapping, d.Sink.Mapping, d.Source.Changes()),
 		routes: newRoutes(d), tables: map[string]*described{}, ages: map[*connectors.SourceTable]*age{},
 	}
+	to.mapper.AwaitsParts = d.Source.Live != nil && !h.env(d).WholeRows
 	_, truncates := sink.(connectors.Truncater)
 	_, to.voids = sink.(connectors.Voider)
 	to.appends, to.mapper.Unwraps, to.mapper.Mixes = !truncates, d.Source.Live != nil, d.Sink.Mixes

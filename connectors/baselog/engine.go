@@ -10,6 +10,7 @@ import (
 type Engine interface {
 	connectors.Sink
 	connectors.Describer
+	connectors.Alterer
 	Dialect
 	// Exec runs one statement, for as long as it takes.
 	Exec(ctx context.Context, statement string) error
@@ -19,6 +20,8 @@ type Engine interface {
 	ViewText(ctx context.Context, name string) (string, error)
 	// Partitions lists the values of a table's partition column.
 	Partitions(ctx context.Context, table Partitioned) ([]string, error)
+	// Detach spells what takes a view out of the way of a change to its tables, and what is to follow its return.
+	Detach(ctx context.Context, view string) (before, after []string, err error)
 	// Exclusively makes work one transaction under a lock on the name, if the engine has such things.
 	Exclusively(ctx context.Context, name string, work func() error) error
 }

@@ -16,6 +16,7 @@ import (
 type Relational struct {
 	connectors.Sink
 	connectors.Describer
+	connectors.Alterer
 	driver sqlsink.Driver
 	table  func(name string) string
 }
@@ -23,7 +24,7 @@ type Relational struct {
 // NewRelational writes through a driver, whose transactions it shares.
 func NewRelational(driver sqlsink.Driver, quoteTable func(string) string) Relational {
 	plain := sqlsink.New(sqlsink.Settings{Mode: sqlsink.ModeUpsert}, driver)
-	return Relational{plain, plain, driver, quoteTable}
+	return Relational{plain, plain, plain, driver, quoteTable}
 }
 
 // CheckSQL is Check for a SQL sink.

@@ -91,6 +91,8 @@ func (b *Binding) suits(in *format.Row) *connectors.RowError {
 		return connectors.Refuse(connectors.MissingValue, "the record names no table")
 	case table.Publishes:
 		return nil
+	case b.logsOps && m.AwaitsParts && !table.Open && in.Op == connectors.Upsert && in.Change != nil && in.Change.Partial:
+		return connectors.Refuse(connectors.MissingValue, "the change leaves out values, which %s would show as null; set the sink's mode: append", table.Name)
 	case len(table.Key) > 0 || table.Raw || b.logsOps:
 	case in.Change != nil && in.Change.Action != format.Insert:
 		return connectors.Refuse(connectors.Refused, "%s has no key, so it cannot take this %s; give it one, or add the columns "+

@@ -16,6 +16,8 @@ type Mapper struct {
 	Position func(*connectors.Record, format.Position) string
 	// Unwraps says that the records are in a format of the hub's own, which no target may be given.
 	Unwraps bool
+	// AwaitsParts says that a log has been told that the sink keeps the values which an update leaves out.
+	AwaitsParts bool
 	// Mixes says that each row is to name its table.
 	Mixes bool
 

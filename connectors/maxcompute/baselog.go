@@ -67,6 +67,11 @@ func (e engine) Partitions(ctx context.Context, table baselog.Partitioned) (valu
 	return values, err
 }
 
+// Detach has nothing to do, since a view holds no table in place.
+func (engine) Detach(context.Context, string) (before, after []string, err error) {
+	return nil, nil, nil
+}
+
 // Exclusively has no lock to take. Each statement is harmless beside another node's.
 func (engine) Exclusively(_ context.Context, _ string, work func() error) error { return work() }
 

@@ -40,6 +40,14 @@ func (e engine) ViewText(ctx context.Context, name string) (text string, err err
 	return text, err
 }
 
+// Detach gives the view its grants back, which would go with it.
+func (e engine) Detach(ctx context.Context, view string) (before, after []string, err error) {
+	after, err = e.Values(ctx, `SELECT format('GRANT %s ON %s TO %s%s', privilege_type, oid::regclass,
+		CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
+		FROM pg_class, aclexplode(relacl) WHERE grantee <> relowner AND oid = to_regclass(`+literal(quote.Table(view))+`)`)
+	return []string{"DROP VIEW " + quote.Table(view)}, after, err
+}
+
 func (e engine) Exclusively(ctx context.Context, name string, work func() error) error {
 	return e.server.Transact(ctx, func() error {
 		// The schema is left out, since one table can be named with it and without.

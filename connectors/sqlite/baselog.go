@@ -44,6 +44,10 @@ func (e engine) ViewText(ctx context.Context, name string) (string, error) {
 	return found[0]["text"], err
 }
 
+func (engine) Detach(_ context.Context, view string) (before, after []string, err error) {
+	return []string{"DROP VIEW " + quote.Name(view)}, nil, nil
+}
+
 // Exclusively needs no lock of its own: a transaction here locks out every other writer.
 func (e engine) Exclusively(ctx context.Context, _ string, work func() error) error {
 	if err := e.file.createFile(ctx); err != nil {
