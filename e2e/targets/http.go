@@ -19,8 +19,8 @@ import (
 
 // WebhookRecord is one record as the http sink posts it.
 type WebhookRecord struct {
-	ID, Op string
-	Data   json.RawMessage
+	ID, Op, Version string
+	Data            json.RawMessage
 }
 
 // Webhook is an endpoint that keeps what it is sent. It answers 422 to a request that holds contract.RefusedNote.
