@@ -43,7 +43,8 @@ func (n *Encoder) Encode(_ context.Context, to []emit.Message, e *emit.Event) ([
 		value = append(value, `,"isDdl":true,"data":null,"old":null,"pkNames":null,"mysqlType":null,"sqlType":null,"sql":`...)
 		value = connectors.AppendJSONString(value, e.SQL(false))
 	}
-	n.value = append(value, '}')
+	value = append(value, '}')
+	n.value = value
 	return append(to, emit.Message{Key: e.Key(false), Value: slices.Clone(n.value)}), nil
 }
 

@@ -48,7 +48,8 @@ func (n *Encoder) Encode(_ context.Context, to []emit.Message, e *emit.Event) ([
 			}
 		}
 	}
-	n.value = append(value, "}}"...)
+	value = append(value, "}}"...)
+	n.value = value
 	return append(to, emit.Message{Key: e.Key(true), Value: slices.Clone(n.value)}), nil
 }
 
