@@ -113,7 +113,7 @@ type LogEvent struct {
 	// does not know is copied.
 	Created bool
 	// Rewritten says that rows may have changed with no event, as when a column comes with a default.
-	// The hub copies the table again. Replaced says that rows may also have gone.
+	// The hub copies the table again. Replaced says that rows may also have gone, which the hub takes as it does a TRUNCATE.
 	Rewritten, Replaced bool
 	// Memo is the log's own note on a shaped table, such as its object ID.
 	Memo string

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sinkhub/sinkhub/connectors"
@@ -120,10 +121,15 @@ func (r *receiver) shaped(event *connectors.LogEvent) {
 	was := r.tables[logTable{r.log, event.Table.Name()}]
 	now := was
 	now.Name, now.Shape, now.Memo, now.Followed = event.Table.Name(), r.keep(event.Table), event.Memo, true
-	switch {
+	switch truncates := r.definition.Source.Mapping.Truncates; {
 	case r.withholdsCopy(event, was.Followed):
-	case event.Replaced || was.Shape != "" && !was.Followed:
+	case event.Replaced && truncates == "apply" || was.Shape != "" && !was.Followed:
 		now.Due = captured.Anew
+	case event.Replaced:
+		// Emptying the target is the user's to allow, as for a TRUNCATE. The record has no place, so a kill repeats it.
+		emptied := r.entry(format.Truncate, &connectors.LogEvent{Table: event.Table, Time: event.Time, Statement: event.Statement})
+		emptied.Shape, emptied.Rewritten, now.Due = cmp.Or(was.Shape, now.Shape), true, max(now.Due, captured.Over)
+		r.add(emptied)
 	case event.Rewritten || was.Shape == "" && !event.Created:
 		now.Due = max(now.Due, captured.Over)
 	}

@@ -28,6 +28,9 @@ func (c *converter) reshape(ctx context.Context, id rowID, change *format.Change
 			}
 			change.Source = story.source
 		}
+		if change.Rewritten {
+			return e.truncate(ctx, "may have removed rows of "+change.Source.Name()+" without logging them, as when a partition is dropped or the key is changed, so the table will be copied again")
+		}
 		return e.truncate(ctx, "ran "+strings.ToUpper(string(change.Action))+" on "+change.Source.Name())
 	case !c.followsShapes(e.record) || c.picks != nil:
 		return nil

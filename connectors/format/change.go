@@ -51,6 +51,7 @@ type Change struct {
 	Was       *connectors.SourceTable
 	Statement string
 	// Rewritten says that an Alter may have changed rows, as when a column comes with a default.
+	// In a Truncate it says that only some rows may have gone, and that a copy follows.
 	Rewritten bool
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
 // memo is what the catalog had of a table when it was last given. Against a later one, it shows what
@@ -126,7 +128,7 @@ func (m *memo) damage(c *walCatalog, t *walTable, rows rowProbe) damage {
 		return replaced
 	}
 	for _, a := range t.details.attributes {
-		if changed := !a.Generated && m.changed(t, a, len(refiled) > 0, remade); changed && slices.Contains(t.shape.Key, a.Name) {
+		if changed := !a.Generated && m.changed(t, a, len(refiled) > 0, remade); changed && slices.Contains(t.shape.Key, a.Name) && !m.widensInteger(a) {
 			return replaced
 		} else if changed {
 			worst = max(worst, rewritten)
@@ -156,6 +158,15 @@ func (m *memo) changed(t *walTable, a attribute, refiled bool, remade func() boo
 	// An old number is a column that has been renamed, or was a generated one.
 	return refiled || a.Number <= m.Last || slices.ContainsFunc(t.leaves(), func(leaf *relation) bool {
 		return slices.ContainsFunc(leaf.details.attributes, func(own attribute) bool { return own.Name == a.Name && own.Missing })
+	})
+}
+
+// widensInteger reports whether a column has become a wider integer, which keeps its values.
+func (m *memo) widensInteger(a attribute) bool {
+	widths := []uint32{pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID}
+	return slices.ContainsFunc(m.Columns, func(was memoColumn) bool {
+		from := slices.Index(widths, was.Type)
+		return was.Number == a.Number && from >= 0 && slices.Index(widths, a.Type) > from
 	})
 }
 

@@ -11,9 +11,7 @@ import (
 
 // Proxy stands between the hub and a server of the test's own, and fails as networks do.
 type Proxy struct {
-	// Ration, if set before a connection is made, is how many bytes the server may send on it before it is cut.
-	Ration atomic.Int64
-	Addr   string
+	Addr string
 
 	target   string
 	mutex    sync.Mutex
@@ -159,11 +157,7 @@ func (p *Proxy) accept(listener net.Listener) {
 		}
 		p.mutex.Unlock()
 		go p.forward(l, client, server, func(request []byte) bool { return p.losesRequest(l, request) })
-		ration, sent := p.Ration.Load(), int64(0)
-		go p.forward(l, server, client, func(reply []byte) bool {
-			sent += int64(len(reply))
-			return l.unanswered.Load() || p.losesReply() || ration > 0 && sent > ration
-		})
+		go p.forward(l, server, client, func([]byte) bool { return l.unanswered.Load() || p.losesReply() })
 	}
 }
 

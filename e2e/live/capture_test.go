@@ -28,27 +28,28 @@ func TestTheLogIsCapturedWhileTheTargetIsDown(t *testing.T) {
 
 func TestAKillWithinATransactionRepeatsNoChange(t *testing.T) {
 	eachFamily(t, func(t *testing.T, s *harness.Sync) {
-		const rows = 20_000
+		const rows = 60_000
 		plain(t, s.From, "t", rows)
 		s.Source = "read: changes"
 		hub := s.Serve(nil, s.Define())
-		hub.Await("shop", "idle", func(s harness.Status) bool { return s.State == "idle" })
 		s.AwaitEqual("SELECT * FROM t WHERE id < 0")
 		hub.Terminate()
 
 		s.From.Exec(t, "UPDATE t SET v = 'the same forty letters for every one row'")
-		proxy, direct := harness.NewProxy(t, s.From.Server.Addr), s.From.URL
+		// A slow network spreads the transaction over seconds.
+		proxy := harness.NewProxy(t, s.From.Server.Addr)
+		proxy.Slow(20 * time.Millisecond)
 		s.From.URL = s.From.URLVia(proxy.Addr)
 		s.Define()
-		proxy.Ration.Store(600_000) // about half of the transaction
+		hub.Start()
+		hub.Await("shop", "within the transaction", func(s harness.Status) bool { return len(s.Partitions) > 0 && s.Partitions[0].ReadPoint > 100 })
+		hub.Kill()
+		proxy.Down()
 		hub.Start()
 		broker := harness.Connect(t, hub.Brokers[0])
-		harness.Eventually(t, func() error { return harness.Differ("cut short", capturedOnce(t, broker) > 0, true) })
-		harness.Equal(t, "some are missing", capturedOnce(t, broker) < rows, true)
-		hub.Kill()
-		s.From.URL = direct
-		s.Define()
-		hub.Start()
+		harness.Equal(t, "some changes are missing", capturedOnce(t, broker) < rows, true)
+		proxy.Slow(0)
+		proxy.Up()
 		s.AwaitEqual("SELECT * FROM t ORDER BY id")
 		harness.Equal(t, "changes", capturedOnce(t, broker), rows)
 	})

@@ -46,6 +46,30 @@ func TestAChangedKeyBlocks(t *testing.T) {
 	}, "maria to postgres", "maria to maria")
 }
 
+func TestADroppedPartitionEmptiesNothingUnasked(t *testing.T) {
+	for policy, want := range map[string]string{"skip": "1;11;12", "apply": "11;12"} {
+		t.Run(policy, func(t *testing.T) {
+			tr := newTrial(t, "maria to postgres")
+			tr.after(`CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id) (PARTITION old VALUES LESS THAN (10), PARTITION new VALUES LESS THAN (20));
+				INSERT INTO t VALUES (1), (11)`)
+			tr.source("ALTER TABLE t DROP PARTITION old; INSERT INTO t VALUES (12)")
+			tr.blocks("may have removed rows", "truncates: apply")
+			tr.holds("SELECT id FROM t ORDER BY id", "1;11")
+			tr.Source += ", truncates: " + policy
+			tr.run()
+			tr.holds("SELECT id FROM t ORDER BY id", want)
+		})
+	}
+}
+
+func TestAWiderKeyIsFollowed(t *testing.T) {
+	each(t, func(tr *trial) {
+		tr.after("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+		tr.after("ALTER TABLE t MODIFY id bigint; INSERT INTO t VALUES (9000000000)")
+		tr.equal("SELECT id FROM t ORDER BY id")
+	}, "maria to postgres", "postgres to maria")
+}
+
 func TestRenamesKeep(t *testing.T) {
 	tr := newTrial(t, "maria to postgres")
 	tr.Source += ", renames: keep, dropped_columns: apply"

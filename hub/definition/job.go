@@ -101,8 +101,8 @@ func (d *Definition) makeJob(top *document) error {
 	return nil
 }
 
-// fingerprint digests some top-level sections, with their variables resolved.
-func (d *decoder) fingerprint(document *yaml.Node, sections ...string) string {
+// fingerprint digests some top-level sections, with their variables resolved. It leaves out their keys that are ignored.
+func (d *decoder) fingerprint(document *yaml.Node, ignored []string, sections ...string) string {
 	parts := slices.Clone(d.paths)
 	var add func(*yaml.Node)
 	add = func(node *yaml.Node) {
@@ -115,7 +115,13 @@ func (d *decoder) fingerprint(document *yaml.Node, sections ...string) string {
 	}
 	for pair := range slices.Chunk(document.Content, 2) {
 		if slices.Contains(sections, pair[0].Value) {
-			add(pair[1])
+			section := *resolveAlias(pair[1])
+			if section.Kind == yaml.MappingNode {
+				section.Content = slices.Concat(slices.DeleteFunc(slices.Collect(slices.Chunk(section.Content, 2)), func(setting []*yaml.Node) bool {
+					return slices.Contains(ignored, setting[0].Value)
+				})...)
+			}
+			add(&section)
 		}
 	}
 	return subscription.Digest(parts...)

@@ -210,7 +210,11 @@ func (d *decoder) definition(node *yaml.Node, catalog connectors.Catalog) *Defin
 	if err := out.makeJob(&top); len(d.problems) == 0 && err != nil {
 		d.problem(node, "%v", err)
 	} else if job := cmp.Or(out.Job, out.Source.Live.copying()); len(d.problems) == 0 && job != nil {
-		job.Copies, job.Writes = d.fingerprint(node, "source", "steps", "sink"), d.fingerprint(node, "sink")
+		var ordered []string
+		if out.Source.Live != nil {
+			ordered = []string{"tables", "exclude"} // an order names its own, so adding one restarts no copy
+		}
+		job.Copies, job.Writes = d.fingerprint(node, ordered, "source", "steps", "sink"), d.fingerprint(node, nil, "sink")
 	}
 	if len(d.problems) == 0 {
 		if err := out.makeTwoWay(top.TwoWay); err != nil {

@@ -143,7 +143,7 @@ func (d *Decoder) Decode(record *connectors.Record) ([]format.Row, *connectors.R
 	row, change := &d.rows[0], &d.change
 	*change = format.Change{
 		Action: d.op, Source: table.table, Before: change.Before[:0], Position: format.Position{Time: d.time},
-		Spelled: true, WholeBefore: d.whole, Transaction: d.transaction, Statement: d.statement,
+		Spelled: true, WholeBefore: d.whole, Transaction: d.transaction, Statement: d.statement, Rewritten: d.rewritten,
 	}
 	*row = format.Row{Fields: row.Fields[:0], Change: change}
 	switch was := d.shapes[d.was]; {
@@ -151,7 +151,7 @@ func (d *Decoder) Decode(record *connectors.Record) ([]format.Row, *connectors.R
 		d.readRow(table)
 	case d.op == format.Create, d.op == format.Truncate, d.op == format.Drop:
 	case (d.op == format.Alter || d.op == format.Rename) && was != nil:
-		change.Was, change.Rewritten = was.table, d.rewritten
+		change.Was = was.table
 	default:
 		return nil, connectors.Refuse(connectors.Malformed, "the change's op is %s", connectors.Quote(string(d.op)))
 	}
