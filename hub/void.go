@@ -54,11 +54,12 @@ func (t *target) void(ctx context.Context, lease *connectors.Lease, table *descr
 // voidBeforeCopy has a table's rows from before a copy's order stop counting.
 func (c *connector) voidBeforeCopy(ctx context.Context, to *target, name string, source *connectors.SourceTable, lease *connectors.Lease) error {
 	table, err := to.describe(ctx, name)
-	if errors.Is(err, connectors.ErrNoTable) {
+	switch {
+	case errors.Is(err, connectors.ErrNoTable):
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if !to.marks(table, source) {
+	case !to.marks(table, source):
 		c.logger.Warn("the target has no column _op, so nothing tells its readers which rows the source no longer has", "table", source.Name())
 		return nil
 	}

@@ -63,7 +63,8 @@ func (s *Sink) Spell(ctx context.Context, table *connectors.Table, a *connectors
 		// Where this is no one step, a view that is left blocks the connector. A Log that was left would be taken up again.
 		return append(detach, "DROP TABLE "+s.engine.QuoteTable(l.log.Name), "DROP TABLE "+s.engine.QuoteTable(l.base.Name),
 			"DROP VIEW IF EXISTS "+s.engine.QuoteTable(l.view)), err
-	} else if a.Kind == connectors.DropColumn {
+	}
+	if a.Kind == connectors.DropColumn {
 		l.columns = slices.DeleteFunc(l.columns, func(c connectors.Column) bool { return c.Name == a.Column })
 	}
 	for i := range l.columns {

@@ -153,3 +153,20 @@ func TestBaseAndLogFollowSchemaChanges(t *testing.T) {
 		l.AwaitEqual("users") // the test's own driver fails once on a query whose columns have changed
 	})
 }
+
+func TestATableOfChangesNeverShowsALeftOutValueAsNull(t *testing.T) {
+	t.Parallel()
+	for mode, dead := range map[string]int{"upsert": 1, "append": 0} {
+		w := onPostgreSQL(t)
+		_, _, err := w.query("CREATE TABLE orders (id bigint, note text, qty int, body text, _op varchar(8), _sequence varchar(80))")
+		harness.Must(t, err)
+		l := contract.NewLive(t, contract.LiveTarget{Settings: w.settings + ", mode: " + mode})
+		l.Source = "tables: [orders]"
+		l.Run(nil, l.Define())
+		l.From.Exec(t, "UPDATE orders SET qty = 0 WHERE id = 1")
+		harness.Equal(t, mode+": dead letters", l.Run(nil, "shop.yaml").Dead, dead)
+		_, rows, err := w.query("SELECT COUNT(*), COUNT(body) FROM orders WHERE _op = 'update'")
+		harness.Must(t, err)
+		harness.Equal(t, mode+": updates, and their bodies", rows[0], []string{fmt.Sprint(1 - dead), fmt.Sprint(1 - dead)})
+	}
+}
