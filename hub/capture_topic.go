@@ -47,11 +47,12 @@ func (h *Hub) mayCapture(ctx context.Context, d *definition.Definition) error {
 		return nil
 	}
 	topic, err := h.cluster.Topic(name)
-	if errors.Is(err, subscription.ErrNoTopic) && user == "" {
+	switch missing := errors.Is(err, subscription.ErrNoTopic); {
+	case missing && user == "":
 		return nil
-	} else if errors.Is(err, subscription.ErrNoTopic) {
+	case missing:
 		return h.checkUnreserved(name)
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	spans, err := h.cluster.Spans(topic)

@@ -42,11 +42,12 @@ func (h *Hub) checkLogs(ctx context.Context, d *definition.Definition, report *R
 		}
 		followed := 0
 		for _, table := range tables {
-			if table.Followed {
+			switch {
+			case table.Followed:
 				followed++
-			} else if d.Source.Live.CopiesFirst {
+			case d.Source.Live.CopiesFirst:
 				report.warn("%s: %s is copied and not followed; `sinkhub cutover` and `sinkhub recopy` copy it again", part, table.Name())
-			} else {
+			default:
 				report.warn("%s: %s is not followed, and read: changes does not copy it", part, table.Name())
 			}
 		}

@@ -138,7 +138,8 @@ func (f *lackFinder) constraints() (lacks []connectors.Lack) {
 	for _, check := range f.source.Checks {
 		if len(f.present.Checks) >= len(f.source.Checks) || slices.Contains(f.present.Checks, check) {
 			continue
-		} else if f.source.Family == f.present.Family {
+		}
+		if f.source.Family == f.present.Family {
 			lacks = append(lacks, f.lack("the check "+check, "ADD CHECK ("+check+")"))
 		} else {
 			lacks = append(lacks, f.lack("the check "+check, ""))
