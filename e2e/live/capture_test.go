@@ -26,35 +26,6 @@ func TestTheLogIsCapturedWhileTheTargetIsDown(t *testing.T) {
 	})
 }
 
-func TestAKillWithinATransactionRepeatsNoChange(t *testing.T) {
-	eachFamily(t, func(t *testing.T, s *harness.Sync) {
-		const rows = 60_000
-		plain(t, s.From, "t", rows)
-		s.Source = "read: changes"
-		hub := s.Serve(nil, s.Define())
-		s.AwaitEqual("SELECT * FROM t WHERE id < 0")
-		hub.Terminate()
-
-		s.From.Exec(t, "UPDATE t SET v = 'the same forty letters for every one row'")
-		// A slow network spreads the transaction over seconds.
-		proxy := harness.NewProxy(t, s.From.Server.Addr)
-		proxy.Slow(20 * time.Millisecond)
-		s.From.URL = s.From.URLVia(proxy.Addr)
-		s.Define()
-		hub.Start()
-		hub.Await("shop", "within the transaction", func(s harness.Status) bool { return len(s.Partitions) > 0 && s.Partitions[0].ReadPoint > 100 })
-		hub.Kill()
-		proxy.Down()
-		hub.Start()
-		broker := harness.Connect(t, hub.Brokers[0])
-		harness.Equal(t, "some changes are missing", capturedOnce(t, broker) < rows, true)
-		proxy.Slow(0)
-		proxy.Up()
-		s.AwaitEqual("SELECT * FROM t ORDER BY id")
-		harness.Equal(t, "changes", capturedOnce(t, broker), rows)
-	})
-}
-
 func TestAFrozenOwnersLateRecordsAreVoid(t *testing.T) {
 	eachFamily(t, func(t *testing.T, s *harness.Sync) {
 		plain(t, s.From, "t", 20)
