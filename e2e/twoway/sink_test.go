@@ -26,11 +26,12 @@ var kinds = map[string]func(servers.T) *servers.Database{
 // side is a database with a table t, and a two-way sink for it.
 type side struct {
 	*testing.T
-	db     *servers.Database
-	sink   *sqlsink.Sink
-	table  *connectors.Table
-	stream *connectors.Stream
-	next   int64
+	db      *servers.Database
+	sink    *sqlsink.Sink
+	table   *connectors.Table
+	stream  *connectors.Stream
+	next    int64
+	columns string
 }
 
 func onEach(t *testing.T, test func(*side)) {
@@ -46,9 +47,12 @@ func onEach(t *testing.T, test func(*side)) {
 // start makes t anew, and opens a sink that has a stream of its own.
 func (s *side) start(policy connectors.Policy, columns, rows string) {
 	s.Helper()
-	s.db.Exec(s, "DROP TABLE IF EXISTS t")
-	s.db.Exec(s, "CREATE TABLE t ("+columns+")")
-	if rows != "" {
+	if columns != s.columns {
+		s.db.Exec(s, "DROP TABLE IF EXISTS t")
+		s.db.Exec(s, "CREATE TABLE t ("+columns+")")
+	}
+	s.db.Exec(s, "DELETE FROM t")
+	if s.columns = columns; rows != "" {
 		s.db.Exec(s, "INSERT INTO t VALUES "+rows)
 	}
 	common := sqlsink.Settings{Mode: sqlsink.ModeUpsert}
@@ -134,8 +138,12 @@ func (s *side) apply(batch *connectors.Batch) {
 
 func spell(t *testing.T, db *servers.Database, query string) string {
 	t.Helper()
+	return join(harness.Rows(t, db.DB, query))
+}
+
+func join(table [][]string) string {
 	var rows []string
-	for _, row := range harness.Rows(t, db.DB, query) {
+	for _, row := range table {
 		rows = append(rows, strings.Join(row, ""))
 	}
 	return strings.Join(rows, " ")

@@ -14,8 +14,19 @@ import (
 
 // TwoWay makes a live definition one direction of a pair.
 type TwoWay struct {
-	Enabled   bool              `yaml:"enabled" default:"true" help:"What two_way: true or false stands for."`
+	Enabled   pairing           `yaml:"enabled" default:"true" help:"What two_way: true or false stands for."`
 	Conflicts connectors.Policy `yaml:"conflicts" default:"stop" enum:"stop,ignore,overwrite" help:"What a change does when its row was also written at the target: stop blocks there, ignore keeps the target's row, and overwrite takes the source's."`
+}
+
+type pairing bool
+
+// UnmarshalText reads true or false, and knows a policy that is put in their place.
+func (p *pairing) UnmarshalText(text []byte) error {
+	switch policy := connectors.Policy(text); policy {
+	case connectors.Stop, connectors.Ignore, connectors.Overwrite:
+		return fmt.Errorf("write it as two_way: {conflicts: %s}", policy)
+	}
+	return parse(string(text), setting{}, reflect.ValueOf((*bool)(p)).Elem())
 }
 
 // Paired reports whether another definition delivers the other way.
@@ -25,8 +36,8 @@ func (d *Definition) Paired() bool { return d.TwoWay != nil }
 func (d *Definition) KeepsSchema() bool { return d.Paired() && !d.Source.Live.CopiesFirst }
 
 // makeTwoWay refuses what the other direction could not undo.
-func (d *Definition) makeTwoWay(setting *TwoWay) error {
-	if setting == nil || !setting.Enabled {
+func (d *Definition) makeTwoWay(given *TwoWay) error {
+	if given == nil || !given.Enabled {
 		return nil
 	}
 	sink, checks := d.Sink.Settings.(interface{ CheckPair() error })
@@ -44,7 +55,7 @@ func (d *Definition) makeTwoWay(setting *TwoWay) error {
 		return fmt.Errorf("two_way: %w", err)
 	}
 	// A row that lacks a column must wait for it: as a dead letter, it would turn its key's later changes into conflicts.
-	d.TwoWay, d.Sink.Mapping.UnknownFields = setting, cmp.Or(d.Sink.Mapping.UnknownFields, "add")
+	d.TwoWay, d.Sink.Mapping.UnknownFields = given, cmp.Or(d.Sink.Mapping.UnknownFields, "add")
 	return nil
 }
 
