@@ -53,7 +53,7 @@ func (s *scribe) rechoose() {
 		}
 		due, outcome := captured.Over, "it is copied again; a column that is no longer delivered keeps its values at the target until you drop it"
 		switch {
-		case !s.definition.Source.Live.CopiesFirst || table.Followed && len(shape.Key) == 0:
+		case !s.definition.Source.Live.CopiesFirst || s.definition.Paired() || table.Followed && len(shape.Key) == 0:
 			due, outcome = 0, "rows already delivered stay as they were; `sinkhub recopy` copies it again"
 		case !table.Followed || was.Shard != "" && table.Choice.Shard != "" && was.Shard != table.Choice.Shard:
 			due, outcome = captured.Anew, "its target is emptied, and it is copied again"

@@ -149,6 +149,9 @@ func (h *Hub) check(ctx context.Context, definitions []*definition.Definition) [
 		} else if err != nil {
 			report.fail("source", err)
 		}
+		if err := h.checkPair(ctx, d, definitions...); err != nil {
+			report.fail("two_way", err)
+		}
 		report.listFields(ctx, h, d, records)
 		if err := h.checkSink(ctx, d, records, tables, &report); err != nil {
 			report.fail("sink", err)

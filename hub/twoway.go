@@ -14,10 +14,15 @@ import (
 	"github.com/sinkhub/sinkhub/hub/definition"
 )
 
-// checkPair refuses a live definition that another of the hub's mirrors, unless the two make a sound pair.
-func (h *Hub) checkPair(ctx context.Context, d *definition.Definition) error {
+// checkPair refuses a live definition that another mirrors, unless the two make a sound pair. The others
+// are those that are given, and the rest of the hub's.
+func (h *Hub) checkPair(ctx context.Context, d *definition.Definition, others ...*definition.Definition) error {
 	for _, c := range h.all() {
-		other := c.definition
+		if !slices.ContainsFunc(others, func(given *definition.Definition) bool { return given.Name == c.definition.Name }) {
+			others = append(slices.Clip(others), c.definition)
+		}
+	}
+	for _, other := range others {
 		if other.Name == d.Name || !opposed(d, other) {
 			continue
 		}
@@ -65,7 +70,7 @@ func (h *Hub) shareTables(ctx context.Context, pair ...*definition.Definition) (
 		defer closeLogs()
 		logs[i] = opened[0]
 		present, err := logs[i].Tables(ctx)
-		if err != nil {
+		if err != nil && !connectors.IsTargetFault(err) { // as while the other direction has yet to make the tables
 			return false, splitError(err)
 		}
 		for _, table := range present {

@@ -359,6 +359,7 @@ func TestUnsoundPairsAreBlocked(t *testing.T) {
 		p.hub.Await(name, "blocked: "+cause, func(s harness.Status) bool { return s.State == "blocked" && strings.Contains(s.Cause, cause) })
 	}
 	blocked("out", "back writes the same tables in the other direction")
+	harness.Contains(t, p.sync.Sinkhub("check", "pair").Exits(1).Stdout, "give both two_way: true")
 	p.define("back", "read: changes", "{conflicts: overwrite}")
 	blocked("back", "give both two_way: true")
 	p.define("out", "read: full+changes", "{conflicts: overwrite}")
