@@ -25,6 +25,9 @@ func (t *target) planFor(table *connectors.Table, source *connectors.SourceTable
 		Now: t.shapeOf(source), Types: reshape.Plain{},
 		MayAdd: t.mapper.AddsColumns(table), MayAlter: table.Owned || sink.UnknownFields == "add",
 	}
+	if t.definition.KeepsSchema() {
+		plan.MayAdd, plan.MayAlter = false, false
+	}
 	if types, alters := t.sink.(connectors.Alterer); alters {
 		plan.Types = types
 	}

@@ -3,6 +3,7 @@ package hub
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sinkhub/sinkhub/connectors"
 	"github.com/sinkhub/sinkhub/connectors/format"
+	"github.com/sinkhub/sinkhub/connectors/reshape"
 	"github.com/sinkhub/sinkhub/connectors/sqlsink"
 	"github.com/sinkhub/sinkhub/hub/definition"
 )
@@ -134,16 +136,19 @@ func (c *converter) meetPairsSchema(ctx context.Context, id rowID, change *forma
 		return true, nil // it is most likely the other direction's own work
 	}
 	to, err := t.routes.plan(change.Source)
-	if err != nil || !to.included || !change.Rewritten || change.Was == nil {
+	if err != nil || !to.included || !change.Rewritten || change.Was == nil || c.picks != nil {
 		return false, nil
 	}
 	table, err := t.describe(ctx, to.name)
-	if err != nil {
+	if errors.Is(err, connectors.ErrNoTable) {
+		return false, nil
+	} else if err != nil {
 		return true, opaque(err)
 	}
+	added := reshape.Compare(change.Was, change.Source, change.Statement).Added
 	for _, column := range change.Source.Columns {
-		if table.Find(column.Name) >= 0 || slices.ContainsFunc(change.Was.Columns, func(was connectors.Column) bool { return was.Name == column.Name }) ||
-			slices.Contains(t.definition.Sink.Mapping.Drop, column.Name) || t.definition.Sink.Mapping.UnknownFields == "ignore" {
+		name := t.mapper.UseOf(change.Source, column.Name).ByName
+		if name == "" || table.Find(name) >= 0 || t.mapper.Ignores(name) || !slices.Contains(added, column.Name) {
 			continue
 		} else if err := c.sendAll(ctx); err != nil {
 			return true, err

@@ -344,6 +344,13 @@ func TestSchemaChangesGoOneWay(t *testing.T) {
 	p.a.Exec(t, "ALTER TABLE t ADD COLUMN own int")
 	p.await("SELECT own FROM t WHERE id = 0", "7")
 
+	// The other side's rows still have a dropped column, until it goes there too.
+	p.a.Exec(t, "ALTER TABLE t DROP COLUMN own")
+	p.b.Exec(t, "UPDATE t SET v = 'c' WHERE id = 0")
+	harness.Contains(t, p.hub.AwaitBlocked("back").Cause, `the target has no column "own"`)
+	p.b.Exec(t, "ALTER TABLE t DROP COLUMN own")
+	p.await("SELECT v FROM t WHERE id = 0", "c")
+
 	p.a.Exec(t, "TRUNCATE later")
 	p.await("SELECT count(*) FROM later", "0")
 	p.expectQuiet()
