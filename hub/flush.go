@@ -121,6 +121,7 @@ func (f *flush) conclude(ctx context.Context, err error, settle settler) error {
 		return cmp.Or(f.storeDeadLetters(ctx, f.outcomes), err)
 	case err != nil:
 		clear(f.target.tables)
+		clear(f.target.ages) // the topic may have a later change of schema by the next attempt
 		f.remember(f.outcomes, 0)
 		return err
 	}

@@ -270,5 +270,5 @@ func (p *pair) refuseDDL(what string) error {
 		return nil
 	}
 	return connectors.TargetFault(fmt.Errorf("the target has no %s, and in a two-way pair only a definition with read: full+changes "+
-		"changes the schema; make it at the target, or leave it out of this definition", what))
+		"changes the schema; make it at the target, drop it at the source, or leave it out of this definition", what))
 }

@@ -113,10 +113,13 @@ func (p *pair) fence() {
 func (p *pair) expectQuiet() {
 	p.Helper()
 	p.fence()
-	out, back := len(p.records("out")), len(p.records("back"))
+	count := func(name string) int {
+		return len(slices.DeleteFunc(p.records(name), func(r record) bool { return r.Op == "note" }))
+	}
+	out, back := count("out"), count("back")
 	p.fence()
 	p.fence()
-	harness.Equal(p, "records after four more rows", []int{len(p.records("out")), len(p.records("back"))}, []int{out + 2, back + 2})
+	harness.Equal(p, "records after four more rows", []int{count("out"), count("back")}, []int{out + 2, back + 2})
 	// Every transaction of a sink changes its marks.
 	marks := func() string {
 		const all = "SELECT * FROM _sinkhub_marks ORDER BY stream, target, place"
@@ -312,6 +315,14 @@ func TestStopBlocksBothWaysUntilItIsDecided(t *testing.T) {
 	p.b.Exec(t, advice)
 	p.a.Exec(t, strings.Replace(advice, "overwrite", "ignore", 1))
 	p.await(allRows, "0:before 1:a 2:after")
+
+	// A dead letter is replayed although later changes have passed it.
+	p.b.Exec(t, "ALTER TABLE t ADD CONSTRAINT good CHECK (v <> 'bad')")
+	p.a.Exec(t, "UPDATE t SET v = 'bad' WHERE id = 0; UPDATE t SET v = 'last' WHERE id = 2")
+	p.hub.Await("out", "past a dead letter", func(s harness.Status) bool { return s.Dead == 1 && s.Lag == 0 })
+	p.b.Exec(t, "ALTER TABLE t DROP CONSTRAINT good")
+	p.hub.Sinkhub("dead", "replay", "out", "--yes").Exits(0)
+	p.await(allRows, "0:bad 1:a 2:last")
 	p.expectQuiet()
 }
 
@@ -357,9 +368,49 @@ func TestSchemaChangesGoOneWay(t *testing.T) {
 	harness.Equal(t, "the last change to later on b", slices.ContainsFunc(p.records("back"), func(r record) bool { return r.Op == "delete" }), false)
 }
 
+// Each side spells these values its own way, and neither may take that for another row.
+func TestNoTypeMakesAConflict(t *testing.T) {
+	t.Parallel()
+	mysql := [][2]string{
+		{"bigint unsigned", "18446744073709551615"}, {"decimal(30,10)", "1.50"}, {"float", "0.1"}, {"double", "1e-300"}, {"tinyint(1)", "1"},
+		{"char(5)", "'é'"}, {"text CHARACTER SET latin1", "'€ '"}, {"text", "''"}, {"binary(4)", "x'0061'"}, {"blob", "x'ff00'"}, {"bit(10)", "b'101'"},
+		{"enum('a','b')", "'b'"}, {"set('a','b')", "'b,a'"}, {"json", `'{"b": 1.0, "a": [null]}'`}, {"date", "'2024-02-29'"}, {"time(3)", "'01:02:03.5'"},
+		{"datetime(6)", "'2024-01-02 03:04:05.000010'"}, {"timestamp(3) NULL", "'2024-01-02 03:04:05.1'"}, {"year", "2024"}, {"int", "NULL"},
+	}
+	postgres := [][2]string{
+		{"boolean", "true"}, {"numeric", "1.500"}, {"numeric(9,2)", "-0.5"}, {"real", "0.1"}, {"char(5)", "'é'"}, {"bytea", `'\xff00'`},
+		{"text", "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 500) AS n)"}, {"uuid", "'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11'"},
+		{"jsonb", `'{"b": 1.0, "a": [null]}'`}, {"json", `'{"b":  1, "a": "é"}'`}, {"int[]", "'{1,NULL}'"}, {"text[]", `'{"a b",c}'`}, {"interval", "'1 day 2 hours'"},
+		{"inet", "'10.0.0.1/8'"}, {"time", "'01:02:03.5'"}, {"timestamptz", "'2024-01-02 03:04:05.1+02'"}, {"timestamp", "'2024-01-02 03:04:05'"},
+	}
+	for _, sides := range [][2]string{{"mariadb", "postgres"}, {"mysql", "mariadb"}, {"postgres", "mysql"}} {
+		t.Run(sides[0]+"-"+sides[1], func(t *testing.T) {
+			p, types := newPair(t, sides[0], sides[1]), mysql
+			if sides[0] == "postgres" {
+				types = postgres
+			}
+			columns, values := "id int PRIMARY KEY, n int", "1, 0"
+			for i, c := range types {
+				columns, values = fmt.Sprintf("%s, c%d %s", columns, i, c[0]), values+", "+c[1]
+			}
+			p.create(p.a, "t", columns)
+			p.a.Exec(t, "INSERT INTO t VALUES ("+values+")")
+			p.serve("true", "true")
+			p.awaitTable("t")
+			for n, db := range []*servers.Database{p.a, p.b, p.a, p.b} {
+				db.Exec(t, "UPDATE t SET n = n + 1")
+				p.await("SELECT n FROM t", fmt.Sprint(n+1))
+			}
+			p.b.Exec(t, "DELETE FROM t")
+			p.await("SELECT count(*) FROM t", "0")
+		})
+	}
+}
+
 func TestUnsoundPairsAreBlocked(t *testing.T) {
 	p := newPair(t, "postgres", "postgres")
 	p.fill(1)
+	p.create(p.b, "t", "id int PRIMARY KEY, v varchar(9)")
 	p.serve("false", "false")
 	blocked := func(name, cause string) {
 		t.Helper()
