@@ -78,6 +78,9 @@ type step struct {
 }
 
 func (s *Sink) writeInPair(ctx context.Context, to *target, batch *connectors.Batch) error {
+	if !sameNames(to.Columns, batch.Table.Columns) {
+		return connectors.Harmless(fmt.Errorf("the columns of %s have just changed", connectors.Quote(to.Name)))
+	}
 	x := &exchange{Sink: s, target: to, batch: batch}
 	err := x.attempt(ctx)
 	if !isRefusal(err) || len(batch.Rows) > 1 || errors.As(err, new(refusedBefore)) {
@@ -91,6 +94,10 @@ func (s *Sink) writeInPair(ctx context.Context, to *target, batch *connectors.Ba
 		return fmt.Errorf("noting a refused row: %s", unnoted.Error())
 	}
 	return err
+}
+
+func sameNames(a, b []connectors.Column) bool {
+	return slices.EqualFunc(a, b, func(a, b connectors.Column) bool { return a.Name == b.Name })
 }
 
 // inOrder reports whether the rows are the next of a change log's, and not a copy's or a repair's.

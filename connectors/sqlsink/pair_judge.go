@@ -53,7 +53,7 @@ func (x *exchange) holds(stored, given []connectors.Value) bool {
 		return false
 	}
 	for i, selection := range x.selections() {
-		if i >= len(given) || given[i].Kind == connectors.Absent || stored[i].Kind == connectors.Absent || selection.Unjudged {
+		if given[i].Kind == connectors.Absent || stored[i].Kind == connectors.Absent || selection.Unjudged {
 			continue
 		}
 		want, got, as := given[i], stored[i], x.Columns[i].Type
@@ -184,7 +184,7 @@ func (x *exchange) typed(stored []connectors.Value) []connectors.Value {
 }
 
 func typed(table *connectors.Table, stored []connectors.Value) []connectors.Value {
-	cells := slices.Clone(stored[:min(len(stored), len(table.Columns))])
+	cells := slices.Clone(stored)
 	for i := range cells {
 		cells[i] = table.Columns[i].Type.ReadAs(cells[i])
 		cells[i].Column = uint16(i)

@@ -129,7 +129,7 @@ func (s *Sink) openMarks(ctx context.Context, schema string) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !found.Atomic || !slices.EqualFunc(found.Columns, columns, func(a, b connectors.Column) bool { return a.Name == b.Name }) {
+	if !found.Atomic || !sameNames(found.Columns, columns) {
 		return nil, connectors.TargetFault(errors.New("the table of that name has other columns, or an engine without transactions"))
 	}
 	found.Name = name
