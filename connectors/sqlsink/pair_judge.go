@@ -102,7 +102,7 @@ func (x *exchange) judgeMove(row *connectors.Row, v *verdict) {
 	switch {
 	case v.from != nil && !v.leaves:
 		v.problem, v.theirs = "a change of key found other values than the source had", v.from
-		v.arrives = v.arrives && !(x.LooseKey && strings.EqualFold(x.keyOf(row.Before), x.keyOf(row.Cells)))
+		v.arrives = v.arrives && (!x.LooseKey || !strings.EqualFold(x.keyOf(row.Before), x.keyOf(row.Cells)))
 	case v.to != nil && !x.holds(v.to, row.Cells):
 		v.problem, v.theirs = "a change of key found its new key with other values", v.to
 	case v.from == nil && v.to == nil:
@@ -131,7 +131,7 @@ func (x *exchange) resolve(at int, v *verdict) error {
 	case policy == connectors.Overwrite:
 		c.outcome, v.leaves, v.arrives = overwritten, v.from != nil, row.Op != connectors.Delete
 		for _, other := range v.clashes {
-			x.steps = append(x.steps, step{Row: connectors.Row{Op: connectors.Delete, Cells: x.typed(other)}})
+			x.steps = append(x.steps, step{Row: connectors.Row{Op: connectors.Delete, Cells: typed(x.batch.Table, other)}})
 		}
 	case !x.inOrder():
 		return connectors.Refuse(connectors.Conflict, "%s", c.describe(x.batch.Table, longestShown))
@@ -179,10 +179,6 @@ func (x *exchange) plan(row *connectors.Row, v *verdict) error {
 }
 
 // typed gives a stored row's values the kinds of their columns.
-func (x *exchange) typed(stored []connectors.Value) []connectors.Value {
-	return typed(&x.Table, stored)
-}
-
 func typed(table *connectors.Table, stored []connectors.Value) []connectors.Value {
 	cells := slices.Clone(stored)
 	for i := range cells {

@@ -96,6 +96,11 @@ func (p *pair) awaitOn(db *servers.Database, query, want string) {
 	})
 }
 
+func (p *pair) blocked(name, cause string) {
+	p.Helper()
+	p.hub.Await(name, "blocked: "+cause, func(s harness.Status) bool { return s.State == "blocked" && strings.Contains(s.Cause, cause) })
+}
+
 // fence returns once each side has all that the other has committed.
 func (p *pair) fence() {
 	p.Helper()
@@ -308,7 +313,7 @@ func TestStopBlocksBothWaysUntilItIsDecided(t *testing.T) {
 	status := p.hub.Await("out", "stopped", func(s harness.Status) bool { return s.State == "blocked" && s.Lag == 2 })
 	harness.Contains(t, status.Cause, `conflict in t at {"id":1}`, `changed {"id":1,"v":"0"} to {"id":1,"v":"a"}, and the target has {"id":1,"v":"b"}`)
 	harness.Equal(t, "rows", spell(t, p.b, allRows)+" "+spell(t, p.b, "SELECT min(id) FROM fences"), "0:before 1:b 2:0 -1")
-	harness.Contains(t, p.hub.AwaitBlocked("back").Cause, `the target has {"id":1,"v":"a"}`)
+	p.blocked("back", `the target has {"id":1,"v":"a"}`)
 
 	_, advice, _ := strings.Cut(status.Cause, "run at the target: ")
 	advice, _, _ = strings.Cut(advice, ";")
@@ -343,7 +348,7 @@ func TestSchemaChangesGoOneWay(t *testing.T) {
 
 	const defaulted = "ALTER TABLE t ADD COLUMN n int NOT NULL DEFAULT 5"
 	p.a.Exec(t, defaulted)
-	harness.Contains(t, p.hub.AwaitBlocked("out").Cause, `the column "n"`, "with the same default")
+	p.blocked("out", `the column "n" to `+p.a.Name+".t with a value for every row")
 	p.b.Exec(t, "UPDATE t SET v = 'b' WHERE id = 1")
 	p.b.Exec(t, defaulted)
 	p.b.Exec(t, "INSERT INTO t (id, v) VALUES (2, 'b')")
@@ -351,14 +356,14 @@ func TestSchemaChangesGoOneWay(t *testing.T) {
 
 	p.b.Exec(t, "ALTER TABLE t ADD COLUMN own int")
 	p.b.Exec(t, "UPDATE t SET own = 7 WHERE id = 0")
-	harness.Contains(t, p.hub.AwaitBlocked("back").Cause, `the target has no column "own"`)
+	p.blocked("back", `the target has no column "own"`)
 	p.a.Exec(t, "ALTER TABLE t ADD COLUMN own int")
 	p.await("SELECT own FROM t WHERE id = 0", "7")
 
 	// The other side's rows still have a dropped column, until it goes there too.
 	p.a.Exec(t, "ALTER TABLE t DROP COLUMN own")
 	p.b.Exec(t, "UPDATE t SET v = 'c' WHERE id = 0")
-	harness.Contains(t, p.hub.AwaitBlocked("back").Cause, `the target has no column "own"`)
+	p.blocked("back", `the target has no column "own"`)
 	p.b.Exec(t, "ALTER TABLE t DROP COLUMN own")
 	p.await("SELECT v FROM t WHERE id = 0", "c")
 
@@ -412,18 +417,14 @@ func TestUnsoundPairsAreBlocked(t *testing.T) {
 	p.fill(1)
 	p.create(p.b, "t", "id int PRIMARY KEY, v varchar(9)")
 	p.serve("false", "false")
-	blocked := func(name, cause string) {
-		t.Helper()
-		p.hub.Await(name, "blocked: "+cause, func(s harness.Status) bool { return s.State == "blocked" && strings.Contains(s.Cause, cause) })
-	}
-	blocked("out", "back writes the same tables in the other direction")
+	p.blocked("out", "back writes the same tables in the other direction")
 	harness.Contains(t, p.sync.Sinkhub("check", "pair").Exits(1).Stdout, "give both two_way: true")
 	p.define("back", "read: changes", "{conflicts: overwrite}")
-	blocked("back", "give both two_way: true")
+	p.blocked("back", "give both two_way: true")
 	p.define("out", "read: full+changes", "{conflicts: overwrite}")
-	blocked("out", "would swap values")
+	p.blocked("out", "would swap values")
 	p.define("back", "read: full+changes", "true")
-	blocked("out", "only one of them may copy")
+	p.blocked("out", "only one of them may copy")
 
 	// Different tables may go different ways with no setting.
 	p.define("out", "read: full+changes, tables: [t]", "false")
