@@ -225,6 +225,12 @@ func (o *owed) last() *change {
 
 // add applies a change as the target would have. One that is not due is in the target already.
 func (o *owed) add(c *change, due bool) {
+	if last := o.last(); last != nil && c.table.WantsBefore && !c.table.Publishes && c.Op != connectors.Move && last.Op != connectors.Move {
+		// A two-way target passes over a change that does not find its row, so it may still be as the letter left it.
+		if c, due = new(*c), true; c.Op != connectors.Delete || last.Before != nil {
+			c.Before, c.Change = last.Before, last.Change
+		}
+	}
 	if last := o.last(); last != nil {
 		if newer := c.compareVersions(last); newer < 0 {
 			return
@@ -270,9 +276,6 @@ func layOver(table *connectors.Table, layers []*change) connectors.Row {
 			}
 		}
 		return cells
-	}
-	if first := layers[0]; table.WantsBefore && row.Op != connectors.Move && first.Op != connectors.Move {
-		row.Before, row.Change = first.Before, first.Change // the target has had none of them
 	}
 	if row.Cells = nil; row.Before != nil {
 		row.Before = lay(nil, layers[len(layers)-1].table, row.Before)

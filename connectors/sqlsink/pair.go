@@ -208,7 +208,7 @@ func (x *exchange) takeSteps(ctx context.Context) error {
 		if batch.Table.Independent && !batch.Keys().Unsure {
 			// A key's fresh row is the first of its group, so it still comes before the others.
 			fresh := slices.DeleteFunc(slices.Clone(group), func(i int) bool { return !steps[i].fresh })
-			group = append(fresh, slices.DeleteFunc(group, func(i int) bool { return steps[i].fresh })...)
+			group = slices.Concat(fresh, slices.DeleteFunc(group, func(i int) bool { return steps[i].fresh }))
 		}
 		for len(group) > 0 {
 			first, length := &steps[group[0]], 1

@@ -53,7 +53,7 @@ func (x *exchange) holds(stored, given []connectors.Value) bool {
 		return false
 	}
 	for i, selection := range x.selections() {
-		if given[i].Kind == connectors.Absent || stored[i].Kind == connectors.Absent || selection.Unjudged {
+		if given == nil || given[i].Kind == connectors.Absent || stored[i].Kind == connectors.Absent || selection.Unjudged {
 			continue
 		}
 		want, got, as := given[i], stored[i], x.Columns[i].Type
@@ -78,7 +78,7 @@ func (x *exchange) judge(row *connectors.Row) (v verdict) {
 			v.problem, v.theirs = "a delete found other values than the source had", v.from
 		}
 		v.doubtful = v.from == nil
-	case row.Change.Kind == connectors.RowInserted:
+	case row.Before == nil:
 		if v.arrives = v.to == nil; !v.arrives && !x.holds(v.to, row.Cells) {
 			v.problem, v.theirs = "an insert found its key with other values", v.to
 		}

@@ -250,6 +250,29 @@ func TestEachSideWritesItsOwnKeys(t *testing.T) {
 	}
 }
 
+// A copy's rows are of different ages, so a value that moves from row to row can clash with itself.
+func TestAUniqueValueThatMovesDuringTheCopy(t *testing.T) {
+	p := newPair(t, "postgres", "mariadb")
+	for _, db := range []*servers.Database{p.a, p.b} {
+		p.create(db, "t", "id int PRIMARY KEY, v int UNIQUE")
+		p.create(db, "fences", "id int PRIMARY KEY")
+	}
+	p.a.Exec(t, "INSERT INTO t SELECT n, n FROM generate_series(0, 39) AS n")
+	free, turn := 40, 0
+	stop := p.load(p.a, new(atomic.Int64), func() (string, func()) {
+		return fmt.Sprintf("UPDATE t SET v = %d WHERE id = %d", free, turn%40), func() { free, turn = turn%41, turn+1 }
+	})
+	p.define("out", "read: full+changes, split_rows: 4", "true\njob: {concurrency: 1, rows_per_second: 40}")
+	p.define("back", "read: changes", "true")
+	p.hub = p.sync.Serve(nil, "pair")
+	p.awaitTable("t")
+	p.a.Exec(t, "INSERT INTO fences VALUES (-1)")
+	p.await("SELECT id FROM fences", "-1")
+	stop()
+	p.expectQuiet()
+	p.sync.AwaitEqual(allRows)
+}
+
 func TestBothSidesWriteTheSameKeys(t *testing.T) {
 	t.Parallel()
 	for _, c := range [][4]string{{"mariadb", "postgres", "overwrite", "ignore"}, {"mysql", "postgres", "ignore", "overwrite"}} {
