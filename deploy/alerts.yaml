@@ -39,6 +39,14 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.connector }} is {{ $value | humanizeDuration }} behind"
+      # Keep the threshold well under the source's free disk and its max_slot_wal_keep_size.
+      - alert: SinkhubSlotHoldsLog
+        expr: sinkhub_live_held_bytes > 5 * 1024 ^ 3
+        for: 10m
+        labels: {severity: page}
+        annotations:
+          summary: "The source of {{ $labels.connector }} keeps {{ $value | humanize1024 }}B of log for it"
+          description: "Resume or mend the connector, or delete it."
       - alert: SinkhubDeadLetters
         expr: sinkhub_connector_dead_letters > 0 unless ignoring (state) sinkhub_connector_state{state="stopped"} == 1
         labels: {severity: ticket}

@@ -15,6 +15,7 @@ import (
 	"github.com/sinkhub/sinkhub/connectors/mapping"
 	"github.com/sinkhub/sinkhub/hub/definition"
 	"github.com/sinkhub/sinkhub/subscription"
+	"github.com/sinkhub/sinkhub/subscription/records"
 )
 
 const (
@@ -90,7 +91,7 @@ func (c *connector) ensureChangesTopic(ctx context.Context) (largest int, err er
 	configs, err := c.hub.cluster.TopicConfigs(name)
 	largest, _ = strconv.Atoi(configs["max.message.bytes"])
 	// A dead letter must have room for the record and its headers.
-	return min(cmp.Or(largest, 1<<20), 64<<20) - 16<<10, err
+	return min(cmp.Or(largest, 1<<20), records.MaxBytes) - 16<<10, err
 }
 
 func (c *connector) changesSpan() (subscription.Span, error) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sinkhub/sinkhub/e2e/harness"
+	"github.com/sinkhub/sinkhub/e2e/servers"
 )
 
 func TestTheLogIsCapturedWhileTheTargetIsDown(t *testing.T) {
@@ -54,4 +55,15 @@ func TestAFrozenOwnersLateRecordsAreVoid(t *testing.T) {
 		harness.Must(t, s.Differs("SELECT * FROM t ORDER BY id"))
 		harness.Equal(t, "changes", capturedOnce(t, broker), written+2)
 	})
+}
+
+func TestAChangeTooLargeForTheTopicIsADeadLetter(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSync(t, servers.LoggedPostgreSQL(t), servers.LoggedPostgreSQL(t))
+	s.From.Exec(t, "CREATE TABLE t (id int PRIMARY KEY, v text)")
+	s.Run(nil, s.Define())
+	s.From.Exec(t, "INSERT INTO t VALUES (1, 'a'), (2, repeat('x', 34000000)), (3, repeat('y', 2000000))")
+	harness.Equal(t, "summary", s.Run(nil, s.Define()).Dead, 1)
+	harness.Contains(t, s.Sinkhub("dead", "show", "shop", "shop.yaml").Output(), "too-long", `{"id":2}`)
+	harness.Must(t, s.Differs("SELECT id, length(v) FROM t WHERE id <> 2 ORDER BY id"))
 }
