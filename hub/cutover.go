@@ -123,7 +123,7 @@ func (o *cutover) judge(ctx context.Context, since int64) error {
 	}
 	dead, err := o.hub.countDead(ctx, o.definition.Name)
 	if dead > 0 {
-		o.against("there are dead letters (%d); see `sinkhub dead %s`", dead, o.definition.Name)
+		o.against("there are dead letters (%d); see `sinkhub dead list %s`", dead, o.definition.Name)
 	}
 	return err
 }
