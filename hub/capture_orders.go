@@ -76,10 +76,10 @@ func (s *scribe) keepOrdering() error {
 	return nil
 }
 
-// askCopy has the capture's owner order a copy. It returns the request's ID.
-func (c *connector) askCopy(ctx context.Context, request copyRequest) (id string, err error) {
-	id = fmt.Sprintf("%019d", time.Now().UnixNano())
-	return id, subscription.Save(ctx, c.live.store.state, map[string]copyRequest{c.live.store.askedPrefix() + id: request})
+// askCopy has the capture's owner order a copy.
+func (c *connector) askCopy(ctx context.Context, request copyRequest) error {
+	id := fmt.Sprintf("%019d", time.Now().UnixNano())
+	return subscription.Save(ctx, c.live.store.state, map[string]copyRequest{c.live.store.askedPrefix() + id: request})
 }
 
 // awaitCaptured returns, once the topic has all that the source has committed by now, an offset that is past it.
@@ -94,11 +94,12 @@ func (c *connector) awaitCaptured(ctx context.Context) (int64, error) {
 			return 0, err
 		}
 		mark, err := store.mark()
-		if err != nil {
+		switch {
+		case err != nil:
 			return 0, err
-		} else if len(mark.Logs) == 0 || len(store.state.Keys(store.askedPrefix())) > 0 {
+		case len(mark.Logs) == 0 || len(store.state.Keys(store.askedPrefix())) > 0:
 			continue
-		} else if logs == nil {
+		case logs == nil:
 			var closeLogs func()
 			if logs, closeLogs, err = c.hub.openLogs(c.definition); err != nil {
 				return 0, err

@@ -139,7 +139,7 @@ func (o *cutover) copyUnfollowed(ctx context.Context) error {
 		return err
 	}
 	o.Recopied = sortedSet(o.Recopied)
-	if _, err := o.askCopy(ctx, copyRequest{Tables: o.Recopied, Due: captured.Anew}); err != nil {
+	if err := o.askCopy(ctx, copyRequest{Tables: o.Recopied, Due: captured.Anew}); err != nil {
 		return err
 	}
 	_, err = o.catchUp(ctx)

@@ -76,7 +76,7 @@ func (h *Hub) Recopy(ctx context.Context, name string, request RecopyRequest) (R
 		return plan, nil
 	}
 	// The request is stored before anything is given up for it.
-	if _, err := c.askCopy(ctx, ask); err != nil {
+	if err := c.askCopy(ctx, ask); err != nil {
 		return Recopy{}, err
 	}
 	h.audit(ctx, "copy asked for", name, "tables", len(plan.Tables), "emptied", len(plan.Emptied))
