@@ -57,7 +57,7 @@ type statement struct {
 	savepoint              string
 	// temporary says that its session has temporary tables, which hide others of the same names.
 	temporary bool
-	// freed and taken are the names, in lower case, of the columns that it drops and adds.
+	// freed and taken are the names, in lower case, of the columns that it drops or renames, and adds.
 	freed, taken []string
 }
 
@@ -288,6 +288,9 @@ func (s *statement) alter(p *phrase) {
 	if p.take("WAIT") {
 		p.name()
 	}
+	if p.has("REORGANIZE PARTITION") && p.has("VALUES IN") {
+		s.effect = replaced // rows that no new list has are deleted
+	}
 	for p.take("NOWAIT"); len(p.rest) > 0; {
 		c := p.clause()
 		s.narrows = s.narrows || c.has("UNIQUE", "PRIMARY KEY") && !c.at(0, []string{"DROP"})
@@ -355,5 +358,6 @@ func (s *statement) renameColumn(c *phrase) {
 	c.take("TO")
 	if to := strings.ToLower(c.name()); to != from {
 		s.effect = max(s.effect, rewritten) // the new name has values that no event gave
+		s.freed = append(s.freed, from)
 	}
 }

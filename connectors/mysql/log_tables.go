@@ -212,7 +212,7 @@ func (f *follower) giveFound(name tableName, entry *staleTable) error {
 }
 
 // giveShape gives a table's shape if it is news, with what the table is owed.
-func (f *follower) giveShape(table *connectors.SourceTable, memo string, ordinal, within int64) error {
+func (f *follower) giveShape(table *connectors.SourceTable, memo string, run, within int64) error {
 	name := tableName{table.Database, table.Table}
 	known, isKnown := f.known[name]
 	entry := cmp.Or(f.stale[name], &staleTable{})
@@ -223,7 +223,7 @@ func (f *follower) giveShape(table *connectors.SourceTable, memo string, ordinal
 	if entry.effect == converted && isKnown && !keepsValues(known.SourceTable, table) {
 		entry.effect = rewritten
 	}
-	if isKnown && (entry.effect >= rewritten && !keepsKeys(known.SourceTable, table) || !f.Follows(known.SourceTable) && f.Follows(table)) {
+	if isKnown && (entry.effect >= rewritten && !keepsKeys(known.SourceTable, table, entry.freed) || !f.Follows(known.SourceTable) && f.Follows(table)) {
 		entry.effect = replaced
 	}
 	e := connectors.LogEvent{
@@ -234,7 +234,7 @@ func (f *follower) giveShape(table *connectors.SourceTable, memo string, ordinal
 	if f.known[name] = (connectors.KnownTable{SourceTable: table, Memo: memo}); same && memo == known.Memo && !e.Rewritten && !e.Created {
 		return nil
 	}
-	return f.give(e, ordinal, within)
+	return f.give(e, run, within)
 }
 
 func sameShape(a, b *connectors.SourceTable) bool {
@@ -255,9 +255,13 @@ func keepsValues(was, is *connectors.SourceTable) bool {
 	return !slices.ContainsFunc(was.Columns, func(old connectors.Column) bool { return !widens(&old, findColumn(is, old.Name)) })
 }
 
-// keepsKeys reports whether a new copy's rows would replace the old ones.
-func keepsKeys(was, is *connectors.SourceTable) bool {
-	return !slices.ContainsFunc(was.Key, func(part string) bool { return !widens(findColumn(was, part), findColumn(is, part)) })
+// keepsKeys reports whether a new copy's rows would replace the old ones. They would not if another column has
+// taken a name that a part of the key has freed.
+func keepsKeys(was, is *connectors.SourceTable, freed []string) bool {
+	return !slices.ContainsFunc(was.Key, func(part string) bool {
+		namesake := func(c connectors.Column) bool { return strings.EqualFold(c.Name, part) }
+		return !widens(findColumn(was, part), findColumn(is, part)) || slices.Contains(freed, strings.ToLower(part)) && slices.ContainsFunc(is.Columns, namesake)
+	})
 }
 
 func widens(old, now *connectors.Column) bool {

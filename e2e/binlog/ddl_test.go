@@ -54,6 +54,24 @@ func TestAlterSaysWhatBecameOfTheRows(t *testing.T) {
 	})
 }
 
+func TestRowsThatLoseTheirKeysOrPartitionsAreReplaced(t *testing.T) {
+	on(t, both, func(f *follower) {
+		f.exec("CREATE TABLE t (id int PRIMARY KEY, v int NOT NULL)", "INSERT INTO t VALUES (7, 8)",
+			"CREATE TABLE u (id int PRIMARY KEY) PARTITION BY LIST (id) (PARTITION a VALUES IN (1), PARTITION b VALUES IN (2))", "INSERT INTO u VALUES (1), (2)")
+		f.begin("")
+		f.exec("ALTER TABLE t DROP id", "ALTER TABLE t ADD ID int AUTO_INCREMENT PRIMARY KEY FIRST")
+		f.gives("shape t ID*,v replaced")
+		f.exec("ALTER TABLE t CHANGE id former int, CHANGE v id int, DROP PRIMARY KEY, ADD PRIMARY KEY (id)")
+		f.gives("shape t former,id* replaced")
+		f.exec("ALTER TABLE t RENAME COLUMN id TO code")
+		f.gives("shape t former,code* rewritten")
+
+		f.exec("ALTER TABLE u REORGANIZE PARTITION a, b INTO (PARTITION c VALUES IN (1))")
+		harness.Equal(f, "rows that the server kept", f.value("SELECT COUNT(*) FROM u"), "1")
+		f.gives("shape u id* replaced")
+	})
+}
+
 func TestOldRowsKeepTheirShape(t *testing.T) {
 	on(t, both, func(f *follower) {
 		f.exec("CREATE TABLE t (id int PRIMARY KEY, e enum('a', 'b'), j json)")
