@@ -192,9 +192,12 @@ func (p *phrase) table() tableName {
 }
 
 // clause takes all before the next comma that is not in brackets.
-func (p *phrase) clause() *phrase {
+func (p *phrase) clause() *phrase { return p.upTo(",") }
+
+// upTo takes all before the next such word that is not in brackets.
+func (p *phrase) upTo(word string) *phrase {
 	end := 0
-	for depth := 0; end < len(p.rest) && (depth > 0 || p.rest[end].word != ","); end++ {
+	for depth := 0; end < len(p.rest) && (depth > 0 || p.rest[end].word != word); end++ {
 		switch p.rest[end].word {
 		case "(":
 			depth++
@@ -255,8 +258,8 @@ func (x syntax) parse(text string) *statement {
 	case p.take("LOAD") && p.skipTo("INTO TABLE"):
 		s.verb, s.tables = writes, []tableName{p.table()}
 	case p.take("UPDATE", "DELETE", "WITH", "SELECT", "DO", "CALL"):
-		// Any name may be a table's, or that of a function which writes.
-		for s.verb = writes; len(p.rest) > 0; {
+		// Any name may be a table's, or that of a function which writes. Those after SET are columns'.
+		for s.verb, p = writes, p.upTo("SET"); len(p.rest) > 0; {
 			if p.take("LOW_PRIORITY", "QUICK", "IGNORE", "FROM") {
 				continue
 			} else if name := p.table(); name.Table != "" {

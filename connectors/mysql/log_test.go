@@ -48,6 +48,8 @@ var statements = map[string]string{
 	"ALTER TABLE t IMPORT TABLESPACE":                                                           "alters d.t replaced",
 	"REPLACE LOW_PRIORITY INTO percona.checksums SELECT * FROM t":                               "writes percona.checksums",
 	"UPDATE IGNORE o.a JOIN p.b ON a.x = b.x SET b.y = 1":                                       "writes o.a p.b",
+	"UPDATE `percona`.`checksums` SET chunk_time = '0.1', master_crc = 'a' WHERE db = 'd'":      "writes percona.checksums",
+	"UPDATE o.a, (SELECT CAST(1 AS char CHARACTER SET gbk)) x, b SET a.x = 1, b.y = 2":          "writes o.a d.b",
 	"DELETE FROM mysql.heartbeat WHERE id = 1":                                                  "writes mysql.heartbeat",
 	"LOAD DATA INFILE 'INTO TABLE x' INTO TABLE `t`":                                            "writes d.t",
 	"SELECT `o`.`f`(1)":                                                                         "writes o.f",
