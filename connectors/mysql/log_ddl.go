@@ -52,7 +52,7 @@ func (f *follower) readStatement(query *replication.QueryEvent) (*statement, err
 }
 
 // apply gives what a statement is known to have done, and notes the tables whose shapes it may have changed.
-func (f *follower) apply(s *statement, ordinal int64) error {
+func (f *follower) apply(s *statement, run int64) error {
 	var within int64
 	give := func(kind connectors.EventKind, name tableName) error {
 		known := f.known[name]
@@ -61,7 +61,7 @@ func (f *follower) apply(s *statement, ordinal int64) error {
 		} else if kind == connectors.TableDropped {
 			delete(f.known, name)
 		}
-		return f.give(connectors.LogEvent{Kind: kind, Table: known.SourceTable, Statement: s.text}, ordinal, within-1)
+		return f.give(connectors.LogEvent{Kind: kind, Table: known.SourceTable, Statement: s.text}, run, within-1)
 	}
 	drop := func(name tableName) error {
 		f.forget(name)
@@ -87,11 +87,11 @@ func (f *follower) apply(s *statement, ordinal int64) error {
 		f.create(s)
 	case alters:
 		if f.alter(s); s.newName != nil {
-			return f.rename(s, s.tables[0], *s.newName, ordinal, 0)
+			return f.rename(s, s.tables[0], *s.newName, run, 0)
 		}
 	case renames:
 		for i := 0; i < len(s.tables); i += 2 {
-			if err := f.rename(s, s.tables[i], s.tables[i+1], ordinal, int64(i)); err != nil {
+			if err := f.rename(s, s.tables[i], s.tables[i+1], run, int64(i)); err != nil {
 				return err
 			}
 		}
@@ -181,7 +181,7 @@ func (f *follower) alter(s *statement) {
 	}
 }
 
-func (f *follower) rename(s *statement, from, to tableName, ordinal, within int64) error {
+func (f *follower) rename(s *statement, from, to tableName, run, within int64) error {
 	known, isKnown := f.known[from]
 	carried := cmp.Or(f.stale[from], &staleTable{})
 	selected := f.selects(to)
@@ -213,12 +213,12 @@ func (f *follower) rename(s *statement, from, to tableName, ordinal, within int6
 	}
 	delete(f.known, from)
 	renamed := connectors.LogEvent{Kind: connectors.TableRenamed, Table: known.SourceTable, NewName: to.source(), Statement: s.text}
-	if err := f.give(renamed, ordinal, within); err != nil || !selected || carried.altered {
+	if err := f.give(renamed, run, within); err != nil || !selected || carried.altered {
 		return err
 	}
 	moved := *known.SourceTable
 	moved.Database, moved.Table = to.Database, to.Table
-	return f.giveShape(&moved, known.Memo, ordinal, within+1)
+	return f.giveShape(&moved, known.Memo, run, within+1)
 }
 
 // write has tables copied again for a statement that was logged in place of its rows. Triggers, views and

@@ -27,6 +27,8 @@ type follower struct {
 	// given is reused for each event, and has the transaction at hand.
 	given     connectors.LogEvent
 	rowsEvent event
+	// run is the transaction's run at hand, and images the rows that its earlier steps had.
+	run, images int64
 	// prepared has the XA transactions that await their outcome, and preparedBytes what is held of them.
 	prepared      map[string]*transaction
 	preparedBytes int
@@ -141,12 +143,14 @@ func (f *follower) conclude(t *transaction) (err error) {
 	if len(committed.steps) == 0 && !committed.overflowed {
 		return nil
 	}
-	f.given = connectors.LogEvent{Transaction: t.name(), Time: t.millis}
+	f.given, f.run = connectors.LogEvent{Transaction: t.name(), Time: t.millis}, -1
 	give := func(s step) error {
 		if !committed.counts(&s) {
 			return nil
 		} else if s.statement != nil {
-			return f.apply(s.statement, s.ordinal)
+			return f.apply(s.statement, s.run)
+		} else if s.run != f.run {
+			f.run, f.images = s.run, 0
 		}
 		return f.giveRows(&s)
 	}
@@ -242,10 +246,10 @@ func (f *follower) search(xid string) error {
 }
 
 // give hands on an event of the transaction at hand, or of the catalog if there is none.
-func (f *follower) give(e connectors.LogEvent, ordinal, within int64) error {
+func (f *follower) give(e connectors.LogEvent, run, within int64) error {
 	if e.Transaction, e.Time = f.given.Transaction, f.given.Time; e.Transaction != "" {
-		// Rows of other tables are not even counted, so each step has a range of its own.
-		e.Index = ordinal<<32 + within + 1
+		// Rows of other tables are not even counted, so each run has a range of its own.
+		e.Index = run<<32 + within + 1
 	}
 	f.given = e
 	return f.to.Take(&f.given)

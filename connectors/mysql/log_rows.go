@@ -34,7 +34,7 @@ func (f *follower) giveRows(s *step) (err error) {
 		return nil
 	}
 	if fresh || m.shape != f.known[m.tableName].SourceTable {
-		if err := f.giveShape(m.shape, m.memo, s.ordinal, 0); err != nil {
+		if err := f.giveShape(m.shape, m.memo, s.run, f.images); err != nil {
 			return err
 		}
 		m.shape = f.known[m.tableName].SourceTable
@@ -75,10 +75,11 @@ func (f *follower) giveRows(s *step) (err error) {
 				continue
 			}
 		}
-		if err := f.give(row, s.ordinal, int64(i)+1); err != nil {
+		if err := f.give(row, s.run, f.images+int64(i)+1); err != nil {
 			return err
 		}
 	}
+	f.images += int64(len(e.Rows))
 	return nil
 }
 

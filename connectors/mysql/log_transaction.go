@@ -21,6 +21,9 @@ const heldBytes = 4 << 20
 type step struct {
 	// ordinal counts the transaction's steps from 0, whichever tables are selected.
 	ordinal int64
+	// run counts likewise, but is the same for steps in a row that have one table's rows. So it does not depend
+	// on how a server cuts rows into events.
+	run int64
 	// A step has either rows of a table or a statement.
 	table     *tableMap
 	rows      event
@@ -36,6 +39,9 @@ type transaction struct {
 	open, enclosed bool
 
 	count int64
+	// runs counts those of the steps so far, and last is the table of the last step if that had rows.
+	runs int64
+	last tableName
 	// steps are those of selected tables, whose events are in held. There are none if it has overflowed.
 	steps      []step
 	held       []byte
@@ -62,6 +68,20 @@ func (t *transaction) name() string {
 func (t *transaction) counts(s *step) bool {
 	return s.table == nil && s.statement.verb != writes ||
 		!t.marked && !slices.ContainsFunc(t.undone, func(span [2]int64) bool { return span[0] <= s.ordinal && s.ordinal < span[1] })
+}
+
+// number gives the next step its place.
+func (t *transaction) number(s step) step {
+	var table tableName
+	if s.table != nil {
+		table = s.table.tableName
+	}
+	if s.table == nil || table != t.last {
+		t.runs++
+	}
+	s.ordinal, s.run = t.count, t.runs-1
+	t.count, t.last = t.count+1, table
+	return s
 }
 
 func (t *transaction) hold(s step) error {
@@ -171,10 +191,10 @@ func (g *grouper) rows(e event, pass func(step) error) error {
 		return errors.New("the binlog has rows with no table or no transaction")
 	}
 	t.marked = t.marked || t.count == 0 && g.Env.TwoWay && table.Table == connectors.WriterMark
-	if t.count++; !table.selected || t.marked {
-		return nil
+	if s := t.number(step{table: table, rows: e}); table.selected && !t.marked {
+		return pass(s)
 	}
-	return pass(step{ordinal: t.count - 1, table: table, rows: e})
+	return nil
 }
 
 func (g *grouper) statement(e event, pass func(step) error) error {
@@ -225,8 +245,7 @@ func (g *grouper) statement(e event, pass func(step) error) error {
 			// A savepoint that was set before the first change is not logged.
 			t.undone = append(t.undone, [2]int64{t.savepoints[s.savepoint], t.count})
 		default:
-			t.count++
-			return pass(step{ordinal: t.count - 1, statement: s})
+			return pass(t.number(step{statement: s}))
 		}
 	}
 	return nil

@@ -45,6 +45,26 @@ func TestPlacesDoNotDependOnTheSelection(t *testing.T) {
 	})
 }
 
+// A replica that is promoted may have cut the same rows into other events.
+func TestPlacesDoNotDependOnHowRowsAreCutIntoEvents(t *testing.T) {
+	on(t, both, func(f *follower) {
+		f.exec(pairs, "CREATE TABLE other LIKE t")
+		f.begin("exclude: [other]")
+		indexes := func(statements ...string) (indexes []string) {
+			f.exec(slices.Concat([]string{"BEGIN"}, statements, []string{"DELETE FROM other", "DELETE FROM t", "COMMIT"})...)
+			harness.Must(f, f.follow())
+			for _, place := range f.places {
+				indexes = append(indexes, strings.Fields(place)[1])
+			}
+			return indexes
+		}
+		whole := indexes("INSERT INTO other VALUES (1, 1), (2, 2)", "INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)")
+		harness.Equal(f, "places", len(slices.Compact(slices.Clone(whole))), 6)
+		harness.Equal(f, "indexes", indexes("INSERT INTO other VALUES (1, 1)", "INSERT INTO other VALUES (2, 2)",
+			"INSERT INTO t VALUES (1, 1)", "INSERT INTO t VALUES (2, 2), (3, 3)"), whole)
+	})
+}
+
 // MySQL lets a transaction change a MyISAM table only where GTIDs are off.
 func TestWhatWasRolledBackIsNotGiven(t *testing.T) { on(t, "mariadb", rollsBack) }
 
