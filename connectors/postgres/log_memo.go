@@ -41,6 +41,8 @@ type memoColumn struct {
 type memoPart struct {
 	File     uint32 `json:"file,omitempty"`
 	Attached uint32 `json:"attached,omitempty"`
+	// Logged says that the log has had a row of it, and the catalog has yet to be read past there.
+	Logged bool `json:"logged,omitempty"`
 }
 
 // damage is how far a target may differ from a table once it has had every event.
@@ -60,7 +62,7 @@ func newMemo(c *walCatalog, t *walTable) memo {
 		}
 	}
 	for _, part := range t.family() {
-		m.Parts[part.OID] = memoPart{part.File, part.Attached}
+		m.Parts[part.OID] = memoPart{File: part.File, Attached: part.Attached}
 	}
 	return m
 }
@@ -112,7 +114,9 @@ func (m *memo) damage(c *walCatalog, t *walTable, rows rowProbe) damage {
 	for _, part := range t.family() {
 		was, known := m.Parts[part.OID]
 		switch {
-		case known && (part == t.relation || was.Attached == part.Attached):
+		case was.Logged && !part.details.BornAttached:
+			kept, worst = kept+1, max(worst, rewritten)
+		case known && (part == t.relation || was.Logged || was.Attached == part.Attached):
 			if kept++; was.File != part.File {
 				refiled = append(refiled, part)
 			}

@@ -61,8 +61,12 @@ func (f *follower) row(ctx context.Context, kind pglogrepl.MessageType, data []b
 		f.described = nil
 		return nil
 	}
-	oid := binary.BigEndian.Uint32(data)
+	// A partition is described right before the first of its rows, which are sent as its table's.
+	oid, last := binary.BigEndian.Uint32(data), f.described
 	d, err := f.decoderOf(ctx, oid)
+	if err == nil && d.table != nil && last != nil && last.RelationID != oid {
+		err = f.meetPartition(d.table, last.RelationID)
+	}
 	if err != nil || d.table == nil {
 		return err
 	}
@@ -264,6 +268,7 @@ func (f *follower) await(ctx context.Context) (err error) {
 func (f *follower) truncate(ctx context.Context, oids []uint32) error {
 	for _, oid := range oids {
 		if f.step(); f.echo {
+			f.described = nil
 			continue
 		}
 		d, err := f.decoderOf(ctx, oid)

@@ -49,7 +49,7 @@ type transaction struct {
 }
 
 // eventsPerStep leaves room before each row for the events that it may bring, which depend on what is known.
-const eventsPerStep = 4
+const eventsPerStep = 8
 
 // errAgain asks for a new stream from the present position.
 var errAgain = errors.New("the stream must start again")

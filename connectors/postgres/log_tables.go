@@ -106,6 +106,16 @@ func (f *follower) owe(t *tracked, harm damage) error {
 	return f.announce(t, t.shape, intact)
 }
 
+// meetPartition notes that rows come from a partition, which may be dropped or truncated before any poll sees it.
+func (f *follower) meetPartition(t *tracked, oid uint32) error {
+	if _, known := t.memo.Parts[oid]; known {
+		return nil
+	}
+	f.settled, t.changedBy = false, f.xid
+	t.memo.Parts[oid] = memoPart{File: oid, Logged: true} // a table's first file has its number
+	return f.announce(t, t.shape, intact)
+}
+
 // apply gives what a poll has found, and reports whether the stream must start again.
 func (f *follower) apply(ctx context.Context, p *poll) (stale bool, err error) {
 	if p.fault != nil {

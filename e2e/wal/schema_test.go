@@ -112,6 +112,15 @@ func TestPartitionsAreOneTable(t *testing.T) {
 	)
 }
 
+func TestAPartitionThatNoPollHasSeenMayLoseRows(t *testing.T) {
+	newRig(t, "CREATE TABLE t (id int PRIMARY KEY) PARTITION BY LIST (id)").begin().replay(
+		step{"CREATE TABLE p1 PARTITION OF t FOR VALUES IN (1);; INSERT INTO t VALUES (1);; DROP TABLE p1", "t >{id:1}|replaced t"},
+		step{"CREATE TABLE p2 PARTITION OF t FOR VALUES IN (2);; INSERT INTO t VALUES (2);; TRUNCATE p2", "t >{id:2}|replaced t"},
+		step{"CREATE TABLE p3 PARTITION OF t FOR VALUES IN (3);; INSERT INTO t VALUES (3)", "t >{id:3}"},
+		step{"CREATE TABLE p4 (LIKE t); INSERT INTO p4 VALUES (4); ALTER TABLE t ATTACH PARTITION p4 DEFAULT;; INSERT INTO t VALUES (5)", "t >{id:5}|rewritten t"},
+	)
+}
+
 func TestANewTableWaitsForTransactionsFromBeforeItWasPublished(t *testing.T) {
 	r := newRig(t, plainTable).begin()
 	r.stop()
