@@ -39,7 +39,7 @@ var (
 	stringOrName = regexp.MustCompile("`(?:[^`]|``)*`|\"(?:[^\"]|\"\")*\"|'(?:[^'\\\\]|''|\\\\.)*'")
 	engineOption = regexp.MustCompile(`\n\).*? ENGINE=(\w+)`)
 	rowEndColumn = regexp.MustCompile("(?m)^  `(.+)` (\\w+).* AS ROW END")
-	cascading    = regexp.MustCompile("(?m)^  CONSTRAINT (`.+`) FOREIGN KEY .* (ON (?:DELETE|UPDATE) (?:CASCADE|SET NULL))")
+	cascading    = regexp.MustCompile("(?m)^  CONSTRAINT (`.+`) FOREIGN KEY .* REFERENCES (.+?) \\(`.* (ON (?:DELETE|UPDATE) (?:CASCADE|SET NULL))")
 	compressed   = regexp.MustCompile("(?m)^  (`.+`) (\\S+) /\\*M?!\\d+ COMPRESSED\\*/")
 	oldClock     = regexp.MustCompile("(?m)^  (`.+`) \\w+\\([1-6]\\) /\\* mariadb-5.3 \\*/")
 )
@@ -251,10 +251,12 @@ func (l *binlog) isReplica(ctx context.Context, v variables) (bool, error) {
 	return len(rows) > 0, err
 }
 
-// refusesCascades reports whether what a foreign key does to rows would be lost. Where the setting exists
-// and is off, MySQL does that above the engine, and logs it.
+// logsCascades reports whether MySQL does what a foreign key asks above the engine, where it is logged.
+func logsCascades(v variables) bool { return v["innodb_native_foreign_keys"] == "OFF" }
+
+// refusesCascades reports whether what a foreign key does to rows would be lost.
 func (l *binlog) refusesCascades(v variables) bool {
-	return cmp.Or(l.db.cascades, "block") == "block" && v["innodb_native_foreign_keys"] != "OFF"
+	return cmp.Or(l.db.cascades, "block") == "block" && !logsCascades(v)
 }
 
 // elsewhere are the engines whose rows change without this server's logging it.
@@ -282,9 +284,22 @@ func (l *binlog) tableFindings(name tableName, d *description, v variables) (fin
 	if end := rowEndColumn.FindStringSubmatch(d.definition); end != nil && end[2] == "bigint" {
 		findings = append(findings, fault("list it under exclude", "%s is versioned by transaction, so statements are logged in place of its rows", shown))
 	}
-	if key := cascading.FindStringSubmatch(d.definition); key != nil && l.refusesCascades(v) {
-		findings = append(findings, fault("set cascades: target if the target has the same foreign keys, or cascades: ignore if it may keep such rows as they were",
-			"the foreign key %s of %s has %s, and the server does not log the rows that this changes", key[1], shown, key[2]))
+	return append(findings, l.cascadeFindings(name, d, v)...)
+}
+
+func (l *binlog) cascadeFindings(name tableName, d *description, v variables) []connectors.Finding {
+	shown := name.source().Name()
+	ignore := fmt.Sprintf("set cascades: ignore, which leaves such rows at the target as they were until `sinkhub recopy %s %s`, "+
+		"and run that once writes have stopped", l.Env.Connector, shown)
+	for _, key := range cascading.FindAllStringSubmatch(d.definition, -1) {
+		x := syntax{database: name.Database}
+		parent := (&phrase{x, x.tokenize(key[2])}).table()
+		unlogged := fmt.Sprintf("the foreign key %s of %s has %s, and the server does not log the rows that this changes", key[1], shown, key[3])
+		if l.refusesCascades(v) {
+			return []connectors.Finding{fault("make the target's tables yourself, with the same foreign keys, and set cascades: target; or "+ignore, "%s", unlogged)}
+		} else if l.db.cascades == "target" && !logsCascades(v) && !l.selects(parent) {
+			return []connectors.Finding{fault("select that table too; or "+ignore, "%s. Nor can the target change them, as %s is not selected", unlogged, parent.source().Name())}
+		}
 	}
-	return findings
+	return nil
 }

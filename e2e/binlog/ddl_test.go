@@ -176,12 +176,14 @@ func TestCascades(t *testing.T) {
 			harness.Contains(f, strings.Join(f.lines, "\n"), `delete child {"id":1,"v":1}`)
 			return
 		}
-		harness.Contains(f, f.findings(), "!the foreign key `parent`", "ON DELETE CASCADE", "cascades: target")
+		harness.Contains(f, f.findings(), "!the foreign key `parent`", "ON DELETE CASCADE", "cascades: target", "sinkhub recopy")
 		if err := f.follow(); !connectors.IsTargetFault(err) {
 			f.Errorf("got %v", err)
 		}
 		f.open(f.db.URL, "cascades: target")
 		harness.Equal(f, "findings", f.findings(), "")
+		f.open(f.db.URL, "cascades: target, tables: [child]")
+		harness.Contains(f, f.findings(), "!the foreign key `parent`", f.db.Name+".t is not selected")
 		f.open(f.db.URL, "")
 		f.exec("ALTER TABLE child DROP FOREIGN KEY parent")
 		f.gives("shape child id*,v replaced")
