@@ -85,6 +85,9 @@ const (
 	TableTruncated
 	TableDropped
 	TableRenamed
+	// TableUnfollowed says that a selected table exists whose changes are not given. It comes from the catalog,
+	// and saying it twice does no harm.
+	TableUnfollowed
 )
 
 // LogEvent is one thing that happened to a table.

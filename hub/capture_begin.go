@@ -110,15 +110,8 @@ func (s *scribe) begin(log connectors.Log, tables []connectors.LoggedTable, due 
 func (s *scribe) reselect(log connectors.Log, selected []connectors.LoggedTable) {
 	entry := &captured.Entry{Op: captured.Note, Log: log.Name()}
 	for _, table := range selected {
-		if table.Followed {
-			continue
-		}
-		known, was := s.tables[logTable{log.Name(), table.Name()}]
-		if was && known.Followed {
-			known.Followed = false
-			entry.Tables = append(entry.Tables, known)
-		} else if !was && s.definition.Source.Live.CopiesFirst {
-			entry.Tables = append(entry.Tables, captured.Table{Name: table.Name(), Shape: s.keep(table.SourceTable), Due: captured.Over})
+		if !table.Followed {
+			s.unfollowed(log.Name(), table.SourceTable, s.keep)
 		}
 	}
 	for at, table := range s.tables {
@@ -129,4 +122,18 @@ func (s *scribe) reselect(log connectors.Log, selected []connectors.LoggedTable)
 	if len(entry.Tables) > 0 {
 		s.add(entry)
 	}
+}
+
+// unfollowed notes that a table is only copied, and has it copied if it is new.
+func (s *scribe) unfollowed(log string, source *connectors.SourceTable, keep func(*connectors.SourceTable) string) {
+	table, known := s.tables[logTable{log, source.Name()}]
+	switch {
+	case table.Followed:
+		table.Followed = false
+	case !known && s.definition.Source.Live.CopiesFirst:
+		table = captured.Table{Name: source.Name(), Shape: keep(source), Due: captured.Over}
+	default:
+		return
+	}
+	s.add(&captured.Entry{Op: captured.Note, Log: log, Tables: []captured.Table{table}})
 }

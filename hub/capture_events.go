@@ -81,6 +81,8 @@ func (r *receiver) Take(event *connectors.LogEvent) error {
 		r.shaped(event)
 	case connectors.TableTruncated, connectors.TableDropped, connectors.TableRenamed:
 		r.ended(event)
+	case connectors.TableUnfollowed:
+		r.unfollowed(r.log, event.Table, r.keep)
 	default:
 		r.row(event)
 	}

@@ -200,15 +200,18 @@ func (f *follower) giveFound(name tableName, entry *staleTable) error {
 		delete(f.known, name)
 		f.unmap(name)
 		return f.give(connectors.LogEvent{Kind: connectors.TableDropped, Table: known.SourceTable}, 0, 0)
-	case found.SourceTable == nil, !isKnown && !f.Follows(found.SourceTable):
+	case found.SourceTable == nil:
 		return nil
-	default:
+	case isKnown || f.Follows(found.SourceTable):
 		if err := firstFault(f.tableFindings(name, found, f.vars)); err != nil {
 			return err
 		}
 		f.unmap(name)
-		return f.giveShape(found.SourceTable, found.rowEnd, 0, 0)
+		if err := f.giveShape(found.SourceTable, found.rowEnd, 0, 0); err != nil || f.Follows(found.SourceTable) {
+			return err
+		}
 	}
+	return f.give(connectors.LogEvent{Kind: connectors.TableUnfollowed, Table: entry.found.SourceTable}, 0, 0)
 }
 
 // giveShape gives a table's shape if it is news, with what the table is owed.

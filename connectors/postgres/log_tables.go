@@ -134,6 +134,8 @@ func (f *follower) apply(ctx context.Context, p *poll) (stale bool, err error) {
 			return false, err
 		} else if stale, err = f.reshape(ctx, p); err != nil {
 			return false, err
+		} else if err := f.giveUnfollowed(p.catalog); err != nil {
+			return false, err
 		}
 	}
 	if f.settled {
@@ -210,6 +212,19 @@ func (f *follower) reshape(ctx context.Context, p *poll) (stale bool, err error)
 		}
 	}
 	return stale, nil
+}
+
+// giveUnfollowed tells of the tables that are only copied, each once no followed table has its name.
+func (f *follower) giveUnfollowed(c *walCatalog) error {
+	for _, oid := range slices.Sorted(maps.Keys(c.unfollowed)) {
+		shape := c.unfollowed[oid].shape
+		if t := f.byName[shape.Name()]; t != nil && len(t.shape.Key) > 0 {
+			continue
+		} else if err := f.give(connectors.LogEvent{Kind: connectors.TableUnfollowed, Table: shape}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // leavesStreamStale reports whether a running stream may keep its old idea of which tables it publishes. Before

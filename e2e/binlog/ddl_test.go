@@ -148,7 +148,7 @@ func TestTablesWithoutKeys(t *testing.T) {
 			f.Errorf("got %v", err)
 		}
 		f.open(f.db.URL, "keyless: copy")
-		f.gives()
+		f.gives("unfollowed u")
 		f.at = from
 		f.open(f.db.URL, "keyless: log")
 		f.gives("shape u id created", "insert u {id:1}")

@@ -130,7 +130,7 @@ func (f *follower) Take(e *connectors.LogEvent) error {
 			return err
 		}
 	}
-	words := []string{[]string{"", "insert", "update", "delete", "shape", "truncate", "drop", "rename"}[e.Kind], e.Table.Table}
+	words := []string{[]string{"", "insert", "update", "delete", "shape", "truncate", "drop", "rename", "unfollowed"}[e.Kind], e.Table.Table}
 	switch e.Kind {
 	case connectors.TableShaped:
 		f.known[e.Table.Name()] = connectors.KnownTable{SourceTable: e.Table, Memo: e.Memo}

@@ -250,6 +250,11 @@ func (r *rig) Take(e *connectors.LogEvent) error {
 		} else if e.Rewritten {
 			r.events = append(r.events, "rewritten "+e.Table.Table)
 		}
+	case connectors.TableUnfollowed:
+		if known {
+			delete(r.known, name)
+			r.events = append(r.events, "unfollowed "+e.Table.Table)
+		}
 	case connectors.TableTruncated:
 		r.events = append(r.events, "truncate "+e.Table.Table)
 	case connectors.TableDropped:

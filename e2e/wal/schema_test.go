@@ -171,7 +171,7 @@ func TestKeylessTablesThatAreOnlyCopiedAreNotPublished(t *testing.T) {
 	r.settings.Keyless = "copy"
 	r.begin().replay(
 		step{"UPDATE k SET n = 2", ""},
-		step{"ALTER TABLE t DROP CONSTRAINT t_pkey", "shape t(id integer!, note text)[]|replaced t"},
+		step{"ALTER TABLE t DROP CONSTRAINT t_pkey", "shape t(id integer!, note text)[]|replaced t|unfollowed t"},
 		step{"INSERT INTO t VALUES (1); DELETE FROM t", ""},
 	)
 }
