@@ -33,6 +33,9 @@ type Default struct {
 	Generated          bool
 	// OnUpdate says that each update also sets the column to the time.
 	OnUpdate bool
+	// Type is the column's, in its server's SQL. Undelivered says that the source's rows come without the column.
+	Type        string
+	Undelivered bool
 }
 
 // Index has Columns if it is a plain one on whole columns. Definition is its server's own text.
@@ -87,4 +90,6 @@ type Lack struct {
 	Statement string `json:"statement,omitempty"`
 	// Counter says that it is one, without which an application's inserts fail.
 	Counter bool `json:"counter,omitempty"`
+	// Values says that it is a generated column, whose values the target has neither been given nor computes.
+	Values bool `json:"values,omitempty"`
 }

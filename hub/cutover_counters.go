@@ -74,6 +74,9 @@ func (o *cutover) succeed(ctx context.Context) error {
 		if slices.ContainsFunc(done.Lacking, func(l connectors.Lack) bool { return l.Counter }) {
 			o.against("%s has no counter where the source has one, so inserts would fail; the hub alters only tables that it made", target)
 		}
+		if slices.ContainsFunc(done.Lacking, func(l connectors.Lack) bool { return l.Values }) {
+			o.against("%s lacks the values of a generated column, which are not in the source's log; generate it at the target, or list it under the sink's drop", target)
+		}
 	}
 	return nil
 }
@@ -93,7 +96,12 @@ func (t *target) inherit(heirs map[string]heir, h heir, theirs *connectors.Fitti
 		}
 	}
 	for _, filling := range theirs.Defaults {
-		if filling.Column = columns(h, filling.Column)[0]; filling.Column != "" {
+		name := filling.Column
+		filling.Undelivered = filling.Generated && !slices.ContainsFunc(h.source.Columns, func(c connectors.Column) bool { return c.Name == name })
+		if filling.Column = columns(h, name)[0]; filling.Column == "" && filling.Undelivered {
+			filling.Column = t.mapper.WouldName(h.source, name)
+		}
+		if filling.Column != "" {
 			f.Defaults = append(f.Defaults, filling)
 		}
 	}

@@ -21,3 +21,11 @@ func (m *Mapper) ColumnOf(target *connectors.Table, source *connectors.SourceTab
 	}
 	return ""
 }
+
+// WouldName is the column that would get a source table's column if the target had it, or "".
+func (m *Mapper) WouldName(source *connectors.SourceTable, column string) string {
+	if name := m.viewOf(source).nameOf(column); len(m.sink.Mapping) == 0 && !m.drops(name) {
+		return name
+	}
+	return ""
+}

@@ -14,7 +14,7 @@ import (
 )
 
 // A column's sequence is its identity's, or the one that its default calls and does nothing more with.
-const fillingQuery = `SELECT attname::text, coalesce(pg_get_expr(adbin, adrelid), ''), attgenerated <> '',
+const fillingQuery = `SELECT attname::text, coalesce(pg_get_expr(adbin, adrelid), ''), attgenerated <> '', format_type(atttypid, atttypmod),
   coalesce(quote_ident(nspname) || '.' || quote_ident(relname), ''), coalesce(seqincrement, 0)
 FROM pg_attribute LEFT JOIN pg_attrdef d ON adrelid = attrelid AND adnum = attnum
 LEFT JOIN pg_sequence ON seqrelid = CASE WHEN attidentity <> '' THEN pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass::oid
@@ -68,7 +68,7 @@ func (s *server) readFittings(ctx context.Context, table string) (*connectors.Fi
 		key     connectors.ForeignKey
 	)
 	rows, _ := s.conn.Query(ctx, fillingQuery, table) // ForEachRow and CollectRows return its error
-	if _, err := pgx.ForEachRow(rows, []any{&filling.Column, &filling.Expression, &filling.Generated, &counter.Sequence, &counter.Step}, func() error {
+	if _, err := pgx.ForEachRow(rows, []any{&filling.Column, &filling.Expression, &filling.Generated, &filling.Type, &counter.Sequence, &counter.Step}, func() error {
 		if counter.Column = filling.Column; counter.Sequence != "" {
 			f.Counters = append(f.Counters, counter)
 		} else if filling.Expression != "" {

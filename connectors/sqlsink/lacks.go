@@ -68,6 +68,12 @@ func (f *lackFinder) defaults() (lacks []connectors.Lack) {
 		if at := slices.IndexFunc(f.present.Defaults, func(d connectors.Default) bool { return d.Column == wanted.Column }); at >= 0 {
 			had = f.present.Defaults[at]
 		}
+		if wanted.Undelivered {
+			if !had.Generated {
+				lacks = append(lacks, f.undelivered(wanted))
+			}
+			continue
+		}
 		switch column := &f.schema.Columns[f.schema.Find(wanted.Column)]; {
 		case wanted.Generated && !had.Generated:
 			lacks = append(lacks, f.lack(fmt.Sprintf("the expression that computes %s: %s", wanted.Column, wanted.Expression), ""))
@@ -83,6 +89,19 @@ func (f *lackFinder) defaults() (lacks []connectors.Lack) {
 		}
 	}
 	return lacks
+}
+
+// undelivered is a generated column that the target does not have, or has with nothing to fill it.
+func (f *lackFinder) undelivered(wanted connectors.Default) connectors.Lack {
+	name, change := f.quote.Name(wanted.Column), ""
+	if f.source.Family == f.present.Family {
+		if change = fmt.Sprintf("ADD COLUMN %s %s GENERATED ALWAYS AS (%s) STORED", name, wanted.Type, wanted.Expression); f.schema.Find(wanted.Column) >= 0 {
+			change = "DROP COLUMN " + name + ", " + change
+		}
+	}
+	lack := f.lack(fmt.Sprintf("the generated column %s %s: %s", wanted.Column, wanted.Type, wanted.Expression), change)
+	lack.Values = true
+	return lack
 }
 
 func (f *lackFinder) indexes() (lacks []connectors.Lack) {

@@ -105,6 +105,44 @@ func TestCutoverRunsADefinitionAndKeepsToTheUsersTables(t *testing.T) {
 	harness.Equal(t, "the next note", harness.Rows(t, s.To.DB, "INSERT INTO notes (body) VALUES ('d') RETURNING id"), [][]string{{"4"}})
 }
 
+func TestCutoverAsksForTheGeneratedColumnsThatNoLogHas(t *testing.T) {
+	s := newShop(t)
+	s.source("CREATE TABLE lines (id int PRIMARY KEY, twice numeric(9,1) GENERATED ALWAYS AS (id * 2) STORED, unwanted int GENERATED ALWAYS AS (id) STORED)",
+		"CREATE TABLE mine (id int PRIMARY KEY, next int GENERATED ALWAYS AS (id + 1) STORED)", "INSERT INTO lines VALUES (1)", "INSERT INTO mine VALUES (1)")
+	s.To.Exec(t, "CREATE TABLE mine (id int PRIMARY KEY, next int)")
+	s.Sink = "drop: [unwanted]"
+	file := s.Define()
+	s.Run(nil, file)
+	report := cutOver(t, s.Sinkhub("cutover", "shop", file, "--json").Exits(1))
+	harness.Contains(t, strings.Join(report.Reasons, "\n"), "lines lacks the values of a generated column", "mine lacks the values")
+	for _, lack := range report.Lacking {
+		s.To.Exec(t, lack.Statement)
+	}
+	s.source("INSERT INTO lines VALUES (2)")
+	s.Sinkhub("cutover", "shop", file).Exits(0)
+	harness.Must(t, s.Differs("SELECT id, twice FROM lines ORDER BY 1"))
+	harness.Must(t, s.Differs("TABLE mine"))
+}
+
+func TestCutoverCopiesAKeylessTableThatCameLater(t *testing.T) {
+	t.Parallel()
+	for name, server := range map[string]func(servers.T) *servers.Database{"MariaDB": servers.LoggedMariaDB, "PostgreSQL": servers.LoggedPostgreSQL} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := &shop{Sync: harness.NewSync(t, server(t), servers.LoggedPostgreSQL(t)), t: t}
+			s.source("CREATE TABLE orders (id int PRIMARY KEY, item varchar(20))", "INSERT INTO orders VALUES (1, 'tea')")
+			s.Source += ", keyless: copy"
+			s.serve()
+			s.source("CREATE TABLE late AS SELECT 1 AS n")
+			const late = "SELECT n FROM late ORDER BY 1"
+			s.AwaitEqual(late)
+			s.source("INSERT INTO late VALUES (2)")
+			s.hub.Sinkhub("cutover", "shop").Exits(0)
+			harness.Must(t, s.Differs(late))
+		})
+	}
+}
+
 // keepWriting changes the orders from 100 up until it is stopped.
 func (s *shop) keepWriting() (stop func()) {
 	ctx, cancel := context.WithCancel(s.t.Context())
