@@ -19,6 +19,13 @@ type Prober interface {
 	HasMore(ctx context.Context, table string, than int64) (bool, error)
 }
 
+// Referenced is a Prober whose tables may have foreign keys.
+type Referenced interface {
+	Prober
+	// Referrers lists the tables that have a foreign key to one. A table that is missing has none.
+	Referrers(ctx context.Context, table string) ([]string, error)
+}
+
 type harmless struct{ error }
 
 func (h harmless) Unwrap() error { return h.error }

@@ -111,6 +111,23 @@ func (s *server) Inspect(ctx context.Context, name string) (*sqlsink.Schema, err
 	return schema, s.inspectIndexes(ctx, name, schema)
 }
 
+func (s *server) Referrers(ctx context.Context, table string) (names []string, err error) {
+	if s.analytic {
+		return nil, nil // it enforces no foreign key
+	}
+	database, bare := sqlsink.SplitName(table)
+	found, err := s.Query(ctx, "SELECT DISTINCT IF(table_schema = database(), '', table_schema) AS db, table_name AS name FROM information_schema.key_column_usage "+
+		"WHERE referenced_table_name = ? AND referenced_table_schema = IF(? = '', database(), ?) ORDER BY 1, 2", bare, database, database)
+	for _, row := range found {
+		name := row["name"]
+		if row["db"] != "" {
+			name = quote.Name(row["db"]) + "." + quote.Name(name)
+		}
+		names = append(names, name)
+	}
+	return names, err
+}
+
 func (t *traits) addColumn(schema *sqlsink.Schema, shown map[string]string, checkedAsJSON bool) {
 	column, parsed := t.describeType(shown["Type"], shown["Collation"], checkedAsJSON)
 	if hasDate(column.Type) && !t.analytic {

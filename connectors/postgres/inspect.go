@@ -80,6 +80,17 @@ func (s *server) inspect(ctx context.Context, name string) (*sqlsink.Schema, err
 	return schema, t.inspectIndexes(ctx, oid, numbers, schema)
 }
 
+func (s *server) Referrers(ctx context.Context, table string) (names []string, err error) {
+	if s.hologres {
+		return nil, nil // it has no foreign keys
+	}
+	err = s.use(ctx, sqlsink.ConnectTimeout+sqlsink.LockTimeout, func(ctx context.Context) error {
+		return s.conn.QueryRow(ctx, `SELECT ARRAY(SELECT DISTINCT conrelid::regclass::text FROM pg_constraint
+WHERE contype = 'f' AND confrelid = to_regclass($1) AND conparentid = 0 ORDER BY 1)`, quote.Table(table)).Scan(&names)
+	})
+	return names, err
+}
+
 // inspectColumns returns the server's number for each column.
 func (t *table) inspectColumns(ctx context.Context, oid uint32, version int, schema *sqlsink.Schema) ([]int, error) {
 	type attribute struct {

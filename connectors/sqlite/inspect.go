@@ -32,6 +32,18 @@ var (
 	solvesConflict = regexp.MustCompile(`(?i)\bON\s+CONFLICT\b`)
 )
 
+func (d *database) Referrers(ctx context.Context, table string) (names []string, err error) {
+	if err := d.open(); err != nil {
+		return nil, err
+	}
+	found, err := d.Query(ctx, `SELECT DISTINCT o.name FROM sqlite_schema o, pragma_foreign_key_list(o.name) f
+WHERE o.type = 'table' AND f."table" = ? COLLATE NOCASE ORDER BY 1`, table)
+	for _, row := range found {
+		names = append(names, row["name"])
+	}
+	return names, err
+}
+
 func (d *database) Inspect(ctx context.Context, name string) (*sqlsink.Schema, error) {
 	if err := d.open(); err != nil {
 		return nil, err

@@ -18,3 +18,8 @@ func (s *Sink) HasMore(ctx context.Context, table string, than int64) (more bool
 	})
 	return more, err
 }
+
+// Referrers implements connectors.Referenced.
+func (s *Sink) Referrers(ctx context.Context, table string) ([]string, error) {
+	return s.driver.Referrers(ctx, table)
+}

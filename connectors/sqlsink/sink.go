@@ -25,6 +25,8 @@ type Driver interface {
 	Script(ctx context.Context, statements []string) error
 	// Empty removes every row.
 	Empty(ctx context.Context, table string) error
+	// Referrers is connectors.Referenced's.
+	Referrers(ctx context.Context, table string) ([]string, error)
 	// Each passes on a query's rows as they arrive, as text that lasts only for the call. A null is nil.
 	Each(ctx context.Context, query string, row func([]sql.RawBytes) error) error
 	// Repeats returns the server's Quote and Exact.
