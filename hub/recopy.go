@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -143,12 +144,28 @@ func (c *connector) planRecopy(ctx context.Context, request RecopyRequest) (plan
 			return plan, ask, fmt.Errorf("%w: %s has no key, so a copy that keeps the target's rows would store each again", ErrBadRequest, table.Name)
 		}
 	}
+	all, err := to.withReferrers(ctx, sortedKeys(emptied), slices.Sorted(maps.Values(targetOf)))
+	if errors.Is(err, ErrBadRequest) {
+		return plan, ask, err
+	} else if err != nil {
+		return plan, ask, c.definition.Secrets.RedactError(err)
+	}
+	notes := []string{}
+	if referring := all[len(emptied):]; len(referring) > 0 {
+		notes = append(notes, "foreign keys at the target take along "+listSome(referring))
+	}
+	for _, target := range all {
+		emptied[target] = true
+	}
 	for name, target := range targetOf {
 		if emptied[target] { // merged tables' rows go together
 			chosen[name] = true
 		}
 	}
-	plan = Recopy{Tables: sortedKeys(chosen), Emptied: sortedKeys(emptied), Notes: []string{}}
+	if len(ask.Tables) > 0 {
+		ask.Tables = sortedKeys(chosen)
+	}
+	plan = Recopy{Tables: sortedKeys(chosen), Emptied: sortedKeys(emptied), Notes: notes}
 	if request.KeepRows {
 		plan.Notes = append(plan.Notes, "rows that the target has and the source no longer does will stay")
 	} else if !to.empties() {

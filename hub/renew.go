@@ -36,7 +36,8 @@ func (c *connector) renewAll(ctx context.Context, order map[string]captured.Due,
 		return hopeless(err)
 	}
 	defer to.close()
-	lease, renewed := c.newLease(share.Epoch, share.Confirm), map[string]bool{}
+	to.routes.state = c.hub.cluster.State()
+	lease, sourcesOf := c.newLease(share.Epoch, share.Confirm), map[string][]*connectors.SourceTable{}
 	for _, table := range tables {
 		if order[table.Name()] != captured.Anew {
 			continue
@@ -46,20 +47,24 @@ func (c *connector) renewAll(ctx context.Context, order map[string]captured.Due,
 			}
 			continue
 		}
-		planned, err := to.routes.plan(table)
-		if err != nil {
+		// A target that is another table's is refused here, before it is emptied.
+		planned, err := to.routes.take(ctx, table)
+		if _, unfit := errors.AsType[*connectors.RowError](err); unfit {
 			continue // the copy reports a name that does not fit
-		} else if !renewed[planned.name] {
-			renewed[planned.name], err = true, to.renew(ctx, planned.name, table, lease)
+		} else if err != nil {
+			return err
 		}
-		if err == nil && to.appends {
-			err = c.voidBeforeCopy(ctx, to, planned.name, table, lease)
-		}
-		if err != nil {
-			return opaque(err)
-		}
+		sourcesOf[planned.name] = append(sourcesOf[planned.name], table)
 	}
-	return nil
+	return to.emptyInTurn(ctx, sortedKeys(sourcesOf), func(name string) error {
+		err := to.renew(ctx, name, sourcesOf[name][0], lease)
+		for _, table := range sourcesOf[name] {
+			if err == nil && to.appends {
+				err = c.voidBeforeCopy(ctx, to, name, table, lease)
+			}
+		}
+		return opaque(err)
+	})
 }
 
 // renew leaves an emptied target that fits a source as it is now, or none if the copy is to make it.
