@@ -104,6 +104,7 @@ func (r *replay) readTopic(ctx context.Context) error {
 		var records []connectors.Record
 		for i := range messages {
 			record := fromMessage(stream, &messages[i])
+			r.withholdAcrossLoss(&record)
 			p := record.Partition
 			ahead[p], clocks[p] = passLetters(ahead[p], record.Offset, clocks[p])
 			record.Version = subscription.NextVersion(clocks[p], record.Time)

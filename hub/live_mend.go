@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -102,9 +103,11 @@ func (a *applier) mend(ctx context.Context) error {
 }
 
 // bears notes a target's refusal. While it is unsettled, a streak of conflicts says nothing of the definition.
+// Nor does one of updates that leave out values, of rows that the copy no longer found.
 func (f *flush) bears(why *connectors.RowError) {
 	c := f.connector
-	if why.Cause == connectors.Conflict && (c.definition.IsCopy() || c.live != nil && c.live.unsettled.Load()) {
+	unsettled := c.live != nil && c.live.unsettled.Load()
+	if why.Cause == connectors.Conflict && (c.definition.IsCopy() || unsettled) || why.Cause == connectors.MissingValue && unsettled {
 		f.waived, f.borne = true, true
 	}
 }
@@ -158,6 +161,22 @@ func (r *replay) describeCopied(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// withholdAcrossLoss deals with the record at which a log is begun anew. What it lost is in a copy, and not in the topic.
+func (r *replay) withholdAcrossLoss(record *connectors.Record) {
+	if r.connector.live == nil {
+		return
+	}
+	begun := captured.ReadBegin(record.Value, record.Offset)
+	if begun == nil || begun.From == "" {
+		return
+	}
+	for _, l := range r.waiting() {
+		if entry := captured.ReadEntry(l.record.Value, l.Offset); entry != nil && !l.copied && entry.Log == begun.Log && l.Offset < record.Offset {
+			l.withheld = fmt.Sprintf("the source's log was lost after it, so %v", errUnknowable)
+		}
+	}
 }
 
 func (h *Hub) firstSpan(name string) (subscription.Span, error) {

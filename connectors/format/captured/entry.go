@@ -114,12 +114,21 @@ func ReadEntry(value []byte, offset int64) *Entry {
 var (
 	opening      = `{"v":` + strconv.Itoa(version) + `,"op":"`
 	alterOpening = []byte(opening + string(format.Alter) + `"`)
+	beginOpening = []byte(opening + string(Begin) + `"`)
 	orderOpening = []byte(opening + string(Copy) + `"`)
 )
 
 // ReadAlter is quick for a record that is none.
 func ReadAlter(value []byte, offset int64) *Entry {
 	if !bytes.HasPrefix(value, alterOpening) {
+		return nil
+	}
+	return ReadEntry(value, offset)
+}
+
+// ReadBegin is quick for a record that is none.
+func ReadBegin(value []byte, offset int64) *Entry {
+	if !bytes.HasPrefix(value, beginOpening) {
 		return nil
 	}
 	return ReadEntry(value, offset)
