@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sinkhub/sinkhub/connectors"
+	"github.com/sinkhub/sinkhub/connectors/format/captured"
 	"github.com/sinkhub/sinkhub/connectors/mapping"
 	"github.com/sinkhub/sinkhub/subscription"
 )
@@ -35,6 +36,8 @@ type job struct {
 	// A live source's copy stands at one place among its changes, whose version every row has.
 	order   *orderPlace
 	version int64
+	// tables are what its capture knows of those that it copies.
+	tables map[logTable]captured.Table
 }
 
 var (

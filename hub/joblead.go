@@ -116,6 +116,11 @@ func (p *part) resume(ctx context.Context, old *jobPlan) (resumed bool, err erro
 	if lost, err := p.lostRows(ctx, old); lost || err != nil {
 		return false, err
 	}
+	if p.definition.IsCopy() {
+		if err := p.amendPlan(ctx, old); err != nil {
+			return false, err
+		}
+	}
 	emptied, left, err := p.takeBack(ctx, old, func(split int) bool { return old.has(begunMark, split) && !old.has(doneMark, split) })
 	switch {
 	case err != nil:

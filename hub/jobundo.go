@@ -232,6 +232,8 @@ func (p *part) leftOver(tables []string) error {
 func (p *part) refuseSecondCopy(ctx context.Context, plan *jobPlan) error {
 	if _, probes := p.target.sink.(connectors.Prober); !probes || p.run.Anew || p.resets() || len(plan.Reached) > 0 {
 		return nil
+	} else if p.definition.IsCopy() {
+		return p.refuseSecondSnapshot(ctx, plan)
 	}
 	runs, err := p.job.runs.all()
 	if err != nil || !slices.ContainsFunc(runs, func(run Run) bool { return run.State == RunSucceeded && run.Copies == p.run.Copies }) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sinkhub/sinkhub/connectors"
+	"github.com/sinkhub/sinkhub/connectors/format/captured"
 	"github.com/sinkhub/sinkhub/subscription"
 )
 
@@ -178,7 +179,7 @@ func (a *applier) step(ctx context.Context) error {
 		}
 		a.copying = a.start(ctx, func(ctx context.Context) error { return a.keepCopying(ctx, first) })
 	}
-	if flows, err := a.flowsBeside(ctx, first); err != nil {
+	if flows, err := a.flowsBeside(ctx, now.Queue); err != nil {
 		return err
 	} else if !flows {
 		a.health.passed(writing)
@@ -192,18 +193,26 @@ func (a *applier) step(ctx context.Context) error {
 	return a.copying.err
 }
 
-// flowsBeside reports whether other tables' changes may be applied while a round's tables are copied.
-func (a *applier) flowsBeside(ctx context.Context, r round) (bool, error) {
-	if r.All {
+// flowsBeside reports whether other tables' changes may be applied while those of the rounds' tables wait.
+func (a *applier) flowsBeside(ctx context.Context, queue []round) (bool, error) {
+	if queue[0].All {
 		return false, nil
+	} else if _, err := a.tablesSince(ctx, queue[len(queue)-1]); err != nil {
+		return false, err
 	}
-	targets, err := a.targetsOf(ctx, a.target, r.Tables)
+	waiting := map[string]captured.Due{}
+	for _, r := range queue {
+		maps.Copy(waiting, r.Tables)
+	}
+	targets, err := a.targetsOf(ctx, a.target, waiting)
 	for _, name := range slices.Sorted(maps.Keys(targets)) {
 		// Rows that refer to each other must be written in order.
 		if table, err := a.target.describe(ctx, name); err == nil && table.Linked {
 			return false, nil
 		} else if err != nil && !errors.Is(err, connectors.ErrNoTable) && !errors.As(err, new(misfit)) {
 			return false, opaque(err)
+		} else if referrers, err := a.target.referrers(ctx, name); err != nil || len(referrers) > 0 {
+			return false, err
 		}
 	}
 	return true, err

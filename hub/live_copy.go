@@ -56,7 +56,7 @@ func (a *applier) keepCopying(ctx context.Context, r round) error {
 	for {
 		err := a.live.spent
 		if err == nil {
-			err = a.copyRound(ctx, a.current().Queue[0])
+			err = a.copyUntilNews(ctx, r)
 		}
 		if err == nil || ctx.Err() != nil || errors.Is(err, subscription.ErrClaimLost) {
 			return err
@@ -66,8 +66,10 @@ func (a *applier) keepCopying(ctx context.Context, r round) error {
 	}
 }
 
-func (a *applier) copyRound(ctx context.Context, r round) error {
+func (a *applier) copyRound(ctx context.Context, r round, tables map[logTable]captured.Table) error {
+	r.Tables = a.stillDue(r, tables)
 	c := a.copier(r)
+	c.job.tables = tables
 	defer a.progress.include(c.progress)()
 	defer a.live.shapes.generation.Add(1) // it may leave a target in a newer shape
 	if err := a.settleLogs(ctx); err != nil {
