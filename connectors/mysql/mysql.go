@@ -149,7 +149,26 @@ func (s *server) Empty(ctx context.Context, table string) error {
 	verb := "DELETE FROM "
 	if s.analytic {
 		verb = "TRUNCATE TABLE " // its DELETE needs a primary key
+	} else if alone, err := s.refersOnlyToItself(ctx, table); err != nil {
+		return err
+	} else if alone {
+		// The server checks row by row, so one that a later row refers to could not go. Each comment is for one kind of server.
+		verb = "/*M! SET STATEMENT foreign_key_checks = 0 FOR */ DELETE /*+ SET_VAR(foreign_key_checks = OFF) */ FROM "
 	}
 	_, err := s.Exec(ctx, verb+quote.Table(table))
 	return err
+}
+
+// refersOnlyToItself reports whether a table has a foreign key to itself, and no other's rows can refer to it.
+func (s *server) refersOnlyToItself(ctx context.Context, table string) (alone bool, err error) {
+	referrers, err := s.Referrers(ctx, table)
+	database, bare := sqlsink.SplitName(table)
+	for _, referrer := range referrers {
+		if theirs, name := sqlsink.SplitName(referrer); name == bare && theirs == database {
+			alone = true
+		} else if rows, err := s.Query(ctx, "SELECT 1 FROM "+quote.Table(referrer)+" LIMIT 1"); err != nil || len(rows) > 0 {
+			return false, err
+		}
+	}
+	return alone, err
 }

@@ -112,3 +112,21 @@ func TestRecopyDoesNotEmptyAnotherTablesTarget(t *testing.T) {
 	hub.Await("shop", "blocked in the copy", func(s harness.Status) bool { return strings.HasPrefix(s.Cause, "copy: ") })
 	harness.Equal(t, "rows", count(s.To, "t"), 2)
 }
+
+func TestRecopyEmptiesATableThatRefersToItself(t *testing.T) {
+	t.Parallel()
+	for name, target := range databases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := harness.NewSync(t, databases["PostgreSQL"](t), target(t))
+			s.From.Exec(t, "CREATE TABLE staff (id int PRIMARY KEY, boss int); INSERT INTO staff VALUES (1, NULL), (2, 1)")
+			s.To.Exec(t, "CREATE TABLE staff (id int PRIMARY KEY, boss int, FOREIGN KEY (boss) REFERENCES staff (id))")
+			file := s.Define()
+			s.Run(nil, file)
+			s.To.Exec(t, "INSERT INTO staff VALUES (3, 2)")
+			s.Sinkhub("recopy", "shop", "staff", file, "--yes").Exits(0)
+			s.Run(nil, file)
+			harness.Must(t, s.Differs("SELECT * FROM staff ORDER BY id"))
+		})
+	}
+}
