@@ -96,6 +96,9 @@ func (f *follower) apply(s *statement, run int64) error {
 			}
 		}
 	case truncates:
+		if entry := f.stale[s.tables[0]]; entry != nil && entry.renamed && f.known[s.tables[0]].SourceTable == nil {
+			f.owe(s.tables[0], replaced)
+		}
 		return give(connectors.TableTruncated, s.tables[0])
 	case drops:
 		for _, name := range s.tables {
@@ -204,6 +207,7 @@ func (f *follower) rename(s *statement, from, to tableName, run, within int64) e
 	if f.forget(from); selected {
 		entry := f.touch(to, s.text)
 		entry.created, entry.effect, entry.freed = carried.created, carried.effect, carried.freed
+		entry.renamed = isKnown || carried.renamed
 		if _, taken := f.known[to]; taken && !isKnown {
 			entry.created, entry.effect = false, replaced // its namesake has gone to a shadow's name
 		}

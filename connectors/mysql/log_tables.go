@@ -37,7 +37,9 @@ type staleTable struct {
 	statement string
 	// altered says that the log has had DDL for it.
 	created, altered bool
-	effect           effect
+	// renamed says that it was known under another name, so that its target may have rows.
+	renamed bool
+	effect  effect
 	// freed are the columns that have lost their names since the last shape was given.
 	freed     []string
 	notBefore time.Time

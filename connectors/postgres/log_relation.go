@@ -98,16 +98,30 @@ func (f *follower) find(sent *sentRelation) (*tracked, error) {
 	if t != nil && t.shape.Name() == name.Name() {
 		return t, nil
 	} else if t != nil {
-		f.forget(t)
-		f.settled = false
-		// Under its new name it is copied, once the catalog has been read past here.
-		return nil, f.give(connectors.LogEvent{Kind: connectors.TableRenamed, Table: t.shape, NewName: name})
+		return f.rename(t, name)
 	}
 	// With read: changes nothing is copied, so the rows that come before the first poll is due are needed.
 	if f.at.polled == 0 && now != nil && now.shape.Name() == name.Name() && f.byName[name.Name()] == nil && f.catalog.publishedBefore(now.relation, f.at.since) {
 		t = &tracked{shape: now.shape, memo: newMemo(f.catalog, now)}
 		f.track(t)
 	}
+	return t, nil
+}
+
+// rename goes on with a table under its new name, or returns nil. Its target may be renamed with its rows, and a
+// copy over those would not make up for a delete that was passed over.
+func (f *follower) rename(t *tracked, name *connectors.SourceTable) (*tracked, error) {
+	f.forget(t)
+	f.settled = false
+	err := f.give(connectors.LogEvent{Kind: connectors.TableRenamed, Table: t.shape, NewName: name})
+	// Only the catalog can tell whether a bare name still finds it in another schema.
+	if err != nil || !f.Selects(name) || f.byName[name.Name()] != nil || name.Schema != t.shape.Schema && len(f.Named()) > 0 {
+		return nil, err
+	}
+	moved := *t.shape
+	moved.Schema, moved.Table = name.Schema, name.Table
+	t = &tracked{shape: &moved, memo: t.memo, changedBy: f.xid}
+	f.track(t)
 	return t, nil
 }
 

@@ -21,6 +21,8 @@ func TestTablesComeAndGo(t *testing.T) {
 		f.gives("rename t spare", "shape spare id*,v", "rename u t", "shape t id*,v", "insert t {id:2,v:2}")
 		f.exec("SET sql_mode = 'ANSI_QUOTES'", "USE mysql", `ALTER TABLE `+f.db.Name+`."spare" ADD w int, RENAME TO `+f.db.Name+`.u`)
 		f.gives("rename spare u", "shape u id*,v,w")
+		f.exec("ALTER TABLE u RENAME spare", "TRUNCATE spare", "ALTER TABLE spare RENAME u")
+		f.gives("rename u spare", "shape u id*,v,w replaced")
 		f.exec("SET NAMES gbk", "CREATE TABLE \xb1\xed (id int PRIMARY KEY)", "TRUNCATE \xb1\xed", "INSERT INTO \xb1\xed VALUES (1)", "DROP TABLE \xb1\xed, u")
 		f.gives("shape 表 id* created", "insert 表 {id:1}", "drop 表", "drop u")
 		if f.maria {

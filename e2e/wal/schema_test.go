@@ -67,10 +67,10 @@ func TestTablesComeAndGo(t *testing.T) {
 	r.begin().replay(
 		step{"CREATE TABLE t2 (id int PRIMARY KEY); INSERT INTO t2 VALUES (1)", "new t2(id integer!)[id]"},
 		step{"INSERT INTO t2 VALUES (2);; DROP TABLE t2;; CREATE TABLE t2 (n int PRIMARY KEY)", "t2 >{id:2}|drop t2|new t2(n integer!)[n]|replaced t2"},
-		step{"INSERT INTO t2 VALUES (3);; ALTER TABLE t2 RENAME TO t3;; INSERT INTO t3 VALUES (4)", "t2 >{n:3}|rename t2 t3|new t3(n integer!)[n]"},
+		step{"INSERT INTO t2 VALUES (3);; ALTER TABLE t2 RENAME TO t3;; DELETE FROM t3", "t2 >{n:3}|rename t2 t3|new t3(n integer!)[n]|t3 {n:3}>"},
 		step{"ALTER TABLE t3 RENAME TO x; ALTER TABLE t1 RENAME TO t3; ALTER TABLE x RENAME TO t1",
 			"rename t1 t3|rename t3 t1|new t1(n integer!)[n]|replaced t1|new t3(id integer!)[id]|replaced t3"},
-		step{"ALTER TABLE t3 RENAME TO away", "rename t3 away"},
+		step{"ALTER TABLE t3 RENAME TO away;; INSERT INTO away VALUES (1)", "rename t3 away"},
 	)
 	harness.Equal(t, "published", r.published(), "t1")
 }
