@@ -262,7 +262,7 @@ func (l *binlog) verify(ctx context.Context, from, end *position, v variables) e
 		return purged
 	}
 	// No harm is done if the files that are left start exactly here.
-	text, err := "", error(nil)
+	var text string
 	if v.maria() {
 		text, err = l.value(ctx, "BINLOG_GTID_POS(?, 4)", files[0].file)
 	} else {

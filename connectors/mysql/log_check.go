@@ -145,11 +145,12 @@ func (l *binlog) Check(ctx context.Context) ([]connectors.Finding, error) {
 			if err == nil && (!strings.Contains(d.definition, "\n  PRIMARY KEY (") || strings.Contains(d.definition, "`my_row_id`")) {
 				d, err = l.describe(ctx, name)
 			}
-			if failedWith(err, denied...) {
+			switch {
+			case failedWith(err, denied...):
 				each[i] = append(each[i], fault("GRANT SELECT ON "+name.quoted()+" TO "+l.account(ctx), "the account may not read all of %s", name.source().Name()))
-			} else if err == nil {
+			case err == nil:
 				each[i] = l.tableFindings(name, d, v)
-			} else if !errors.Is(err, connectors.ErrNoTable) {
+			case !errors.Is(err, connectors.ErrNoTable):
 				return err
 			}
 			return nil

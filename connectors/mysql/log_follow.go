@@ -145,11 +145,12 @@ func (f *follower) conclude(t *transaction) (err error) {
 	}
 	f.given, f.run = connectors.LogEvent{Transaction: t.name(), Time: t.millis}, -1
 	give := func(s step) error {
-		if !committed.counts(&s) {
+		switch {
+		case !committed.counts(&s):
 			return nil
-		} else if s.statement != nil {
+		case s.statement != nil:
 			return f.apply(s.statement, s.run)
-		} else if s.run != f.run {
+		case s.run != f.run:
 			f.run, f.images = s.run, 0
 		}
 		return f.giveRows(&s)
@@ -221,7 +222,8 @@ func (f *follower) search(xid string) error {
 		first := place{end.file, firstOffset}
 		if f.prepared[xid] != nil || err != nil {
 			break
-		} else if !first.before(f.searched) {
+		}
+		if !first.before(f.searched) {
 			continue
 		} else if f.searched.before(end) {
 			end = f.searched
@@ -234,7 +236,7 @@ func (f *follower) search(xid string) error {
 			} else if ended && t.decides {
 				delete(undecided, t.xid)
 			}
-			return !g.transaction.open && g.born != 0 && !g.stream.before(end), err
+			return !g.transaction.open && g.born != 0 && !g.before(end), err
 		})
 		// Some were decided later, and are never asked for: an XID's next use is prepared anew.
 		for other, t := range undecided {

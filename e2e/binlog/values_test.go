@@ -26,7 +26,8 @@ func randomBytes(r *rand.Rand, size int) string {
 }
 
 func randomNumber(r *rand.Rand) string {
-	return fmt.Sprint(r.Int64()>>r.IntN(63)-r.Int64()>>r.IntN(63), ".", r.Uint64())
+	plus, minus := r.Int64()>>r.IntN(63), r.Int64()>>r.IntN(63)
+	return fmt.Sprint(plus-minus, ".", r.Uint64())
 }
 func randomFloat(r *rand.Rand) string { return fmt.Sprintf("%fe%d", r.NormFloat64(), r.IntN(60)-30) }
 func randomTime(r *rand.Rand) string {
