@@ -26,7 +26,7 @@ type T interface {
 }
 
 // Patience bounds every wait. It is long because a loaded machine must not fail a test.
-const Patience = 60 * time.Second
+var Patience = 60 * time.Second
 
 // Main runs a package's tests, stops the servers that they started, and exits.
 func Main(m *testing.M) {

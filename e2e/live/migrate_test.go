@@ -14,10 +14,11 @@ import (
 var full = flag.Bool("full", false, "migrate 400,000 rows between every pair of servers")
 
 func TestAMigrationUnderWritesAndKillsEndsEqual(t *testing.T) {
-	t.Parallel()
 	rows, pause, usual := 8000, 5*time.Millisecond, map[string]string{"MariaDB": "PostgreSQL", "PostgreSQL": "MySQL", "MySQL": "MariaDB"}
 	if *full {
-		rows, pause = 400_000, 0
+		rows, pause, harness.Patience = 400_000, 0, 10*time.Minute
+	} else {
+		t.Parallel()
 	}
 	for from, source := range databases {
 		for to, target := range databases {
