@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sinkhub/sinkhub/connectors"
 	"github.com/sinkhub/sinkhub/connectors/format"
@@ -14,6 +15,11 @@ import (
 
 // prepare checks every log before it begins any, and brings the book in line with the definition.
 func (s *scribe) prepare(logs []connectors.Log) error {
+	// A blocked capture tries again and again, and must not keep the source busy with that.
+	if err := connectors.Sleep(s.ctx, time.Until(s.live.nextCheck)); err != nil {
+		return err
+	}
+	began := time.Now()
 	var faults []string
 	for _, log := range logs {
 		findings, err := log.Check(s.ctx)
@@ -31,6 +37,7 @@ func (s *scribe) prepare(logs []connectors.Log) error {
 		faults = append(faults[:shown], fmt.Sprintf("and %d more, which `sinkhub check` lists", len(faults)-shown))
 	}
 	if len(faults) > 0 {
+		s.live.nextCheck = time.Now().Add(min(10*time.Since(began), 30*time.Second))
 		return hopeless(errors.New(strings.Join(faults, "\n")))
 	}
 	id, request, err := s.live.store.nextRequest()

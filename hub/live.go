@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // live is what a connector has that follows a database's log.
@@ -16,6 +17,8 @@ type live struct {
 	// unsettled says that the target may refuse sound rows for now.
 	unsettled atomic.Bool
 	shapes    shapeHistory
+	// nextCheck is when a source that has failed its check may be checked again.
+	nextCheck time.Time
 	// spent is the error of a copy that would fail the same way again.
 	spent error
 }
