@@ -14,7 +14,7 @@ var (
 	seed       = flag.Uint64("seed", 1, "decides the workloads, and the faults' kinds, order, victims and lengths")
 	faultCount = flag.Int("faults", 0, "how many faults must strike, shared among the brokers, which then run one after the other (default: a brief run)")
 	brokerList = flag.String("brokers", "embedded,kfake", "the brokers to run on")
-	sinkList   = flag.String("sinks", "", "the sinks to run, with commas between (default: all)")
+	sinkList   = flag.String("sinks", "", "the sinks and live sources to run, with commas between (default: all)")
 	kindList   = flag.String("kinds", "", "the kinds of fault, with commas between (default: all)")
 	allDeletes = flag.Bool("all-deletes", false, "also delete from the targets in which a late write can bring a deleted row back")
 	keepLogs   = flag.Bool("keep", false, "keep the logs of a run that passes")
@@ -52,6 +52,9 @@ func TestCampaign(t *testing.T) {
 			t.Parallel()
 			for at := i; *sinkList == "" && at < len(sinks); at += len(brokers) {
 				s.sinks = append(s.sinks, sinks[at].name)
+			}
+			if *sinkList == "" {
+				s.sinks = append(s.sinks, liveSources[i].name)
 			}
 			c := start(t, s)
 			defer c.conclude()

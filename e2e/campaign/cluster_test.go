@@ -15,6 +15,7 @@ import (
 
 	"github.com/sinkhub/sinkhub/e2e/harness"
 	"github.com/sinkhub/sinkhub/e2e/servers"
+	"github.com/sinkhub/sinkhub/hub"
 	"github.com/sinkhub/sinkhub/hub/api"
 )
 
@@ -118,6 +119,10 @@ func (c *campaign) startNodes() {
 				l.proxies = append(l.proxies, harness.NewProxy(c, l.Addr))
 				project.Env = append(project.Env, variable(l)+"="+l.proxies[i].Addr)
 			}
+			if isLive(l) {
+				l.live.proxies = append(l.live.proxies, harness.NewProxy(c, l.live.server.Addr))
+				project.Env = append(project.Env, "SOURCE_"+variable(l)+"="+l.live.proxies[i].Addr)
+			}
 		}
 		listen := servers.Loopback(servers.FreePort(c))
 		n := &node{index: i, client: api.Client{URL: "http://" + listen, Token: token}}
@@ -136,7 +141,7 @@ func (c *campaign) startNodes() {
 			settings = strings.ReplaceAll(settings, l.Addr, "${"+variable(l)+"}")
 		}
 		project.Write(filepath.Join("definitions", l.name+".yaml"), fmt.Sprintf("name: %s\nsource: {%s}\nsink: {%s}\nbatch: {interval: %s}\n",
-			l.name, l.load.source(), settings, interval))
+			l.name, l.load.source(l), settings, interval))
 	}
 	project.Sinkhub("apply", "definitions", "--hub", c.nodes[nodeCount-1].client.URL).Exits(0)
 	for _, l := range c.lanes {
@@ -144,6 +149,9 @@ func (c *campaign) startNodes() {
 			status, err := ask(c, api.Status, l, api.None{})
 			if l.topic.group = status.SubscriptionID; err == nil && l.topic.group == "" {
 				return fmt.Errorf("%s has not subscribed: %s", l.name, status.Cause)
+			} else if err == nil && isLive(l) && (status.Live == nil || status.Live.Stage == hub.Starting) {
+				// An earlier change would be copied, and not be in the topic.
+				return fmt.Errorf("%s does not follow its log: %s", l.name, status.Cause)
 			}
 			return err
 		})

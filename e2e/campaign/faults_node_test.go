@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,14 +15,16 @@ import (
 // session is how long the brokers wait for a silent member, in seconds.
 const session = 10
 
-func (s *strike) takeNode() (n *node, release func()) {
-	n = take(s, s.nodes)
+func (s *strike) takeNode() (n *node, release func()) { return s.takeNodeOf(s.nodes) }
+
+func (s *strike) takeNodeOf(nodes []*node) (n *node, release func()) {
+	n = take(s, nodes)
 	n.away.Store(true)
 	release = sync.OnceFunc(func() {
 		n.away.Store(false)
 		n.Unlock()
 	})
-	s.begin(fmt.Sprint("node", n.index))
+	s.begin(strings.TrimSpace(fmt.Sprint(s.victim, " node", n.index)))
 	if err := n.Ended(); err != nil {
 		s.Errorf("%v; see %s", err, n.LogPath)
 		s.restart(n.Hub)
@@ -117,12 +120,12 @@ func (s *strike) awaitOvertaking(lanes []*lane) (count int) {
 	var waiting sync.WaitGroup
 	for _, l := range lanes {
 		waiting.Go(func() {
-			passed, err := l.load.mark()
+			passed, err := l.topic.mark()
 			for ; err != nil || passed() != nil; time.Sleep(2 * turnEvery) {
 				if ctx.Err() != nil {
 					return
 				} else if err != nil {
-					passed, err = l.load.mark()
+					passed, err = l.topic.mark()
 				}
 			}
 			s.note("the write to %s is overtaken", l.name)
@@ -139,10 +142,10 @@ func (s *strike) awaitOvertaking(lanes []*lane) (count int) {
 }
 
 func rebalanceStorm(s *strike) (struck bool) {
-	l := s.takeLane(onTopic)
+	l := s.takeLane(func(*lane) bool { return true })
 	defer l.Unlock()
 	for range 3 + s.IntN(5) {
-		struck = l.topic.expel(s.IntN(nodeCount)) == nil || struck
+		struck = l.topic.expel(l.topic.group, s.IntN(nodeCount)) == nil || struck
 		s.pause(0.1, 0.8)
 	}
 	return struck

@@ -24,12 +24,14 @@ func cutAfterWrite(s *strike) bool {
 }
 
 // disconnect cuts every node off from the target.
-func (l *lane) disconnect() (mend func()) {
-	for _, proxy := range l.proxies {
+func (l *lane) disconnect() (mend func()) { return disconnect(l.proxies) }
+
+func disconnect(proxies []*harness.Proxy) (mend func()) {
+	for _, proxy := range proxies {
 		proxy.Down()
 	}
 	return func() {
-		for _, proxy := range l.proxies {
+		for _, proxy := range proxies {
 			proxy.Up()
 		}
 	}
@@ -74,18 +76,21 @@ func throttleTarget(s *strike) (struck bool) {
 func restartDatabase(s *strike, crash bool) bool {
 	names := slices.Sorted(maps.Keys(s.databases))
 	name := names[s.IntN(len(names))]
-	db := s.databases[name]
+	s.begin(name)
+	s.databases[name].restart(s, crash)
+	return true
+}
+
+func (db *database) restart(t servers.T, crash bool) {
 	db.Lock()
 	defer db.Unlock()
-	s.begin(name)
 	if clean := db.StopSignal; crash {
 		defer func() { db.StopSignal = clean }()
 		// PostgreSQL's immediate shutdown takes its backends with it, as SIGKILL would not.
 		db.StopSignal = map[string]syscall.Signal{"mysql": syscall.SIGKILL, "postgres": syscall.SIGQUIT}[db.Scheme]
 	}
 	db.Stop()
-	db.Start(s)
-	return true
+	db.Start(t)
 }
 
 func (s *strike) fill(disk *servers.Disk) {

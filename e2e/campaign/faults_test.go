@@ -50,10 +50,24 @@ var faults = []fault{
 	{"leader-move", 4, 0, fake, moveLeaders},
 	{"coordinator-move", 3, 0, fake, moveCoordinators},
 
-	{"partitions-added", 3, 0, nil, addPartition},
-	{"topic-made-anew", 2, 2, nil, remakeTopic},
-	{"retention-passes", 3, 2, nil, passRetention},
-	{"flipped-byte", 2, 2, embedded, flipByte},
+	{"partitions-added", 3, 0, hasTopic, addPartition},
+	{"topic-made-anew", 2, 2, hasTopic, remakeTopic},
+	{"retention-passes", 3, 2, hasTopic, passRetention},
+	{"flipped-byte", 2, 2, func(c *campaign) bool { return embedded(c) && hasTopic(c) }, flipByte},
+
+	{"source-cut", 5, 0, hasLive, cutSource},
+	{"source-cut-midway", 2, 1, hasLive, cutSourceMidway},
+	{"source-down", 3, 0, hasLive, sourceDown},
+	{"source-hang", 3, 1, hasLive, hangSource},
+	{"source-restart", 2, 1, hasLive, func(s *strike) bool { return restartSource(s, false) }},
+	{"source-crash", 3, 1, hasLive, func(s *strike) bool { return restartSource(s, true) }},
+	{"log-rotation", 4, 0, hasLive, rotateLog},
+	{"recopy", 4, 0, hasLive, recopy},
+	{"column-added", 3, 0, hasLive, addColumn},
+	{"capture-cut", 5, 0, hasLive, cutCapture},
+	{"capture-expelled", 3, 0, hasLive, expelCapture},
+	{"late-changes", 2, 2, hasLive, lateChanges},
+	{"late-mark", 2, 2, hasLive, lateMark},
 }
 
 func embedded(c *campaign) bool      { return c.brokers.process != nil }
@@ -61,10 +75,13 @@ func fake(c *campaign) bool          { return !embedded(c) }
 func hasBrokerDisk(c *campaign) bool { return c.brokers.disk != nil }
 func hasFileDisk(c *campaign) bool   { return c.fileDisk != nil }
 func hasDatabase(c *campaign) bool   { return len(c.databases) > 0 }
+func hasTopic(c *campaign) bool      { return slices.ContainsFunc(c.lanes, onTopic) }
+func hasLive(c *campaign) bool       { return slices.ContainsFunc(c.lanes, isLive) }
 func networked(c *campaign) bool     { return slices.ContainsFunc(c.lanes, hasAddress) }
 
 func hasAddress(l *lane) bool { return l.Addr != "" }
-func onTopic(l *lane) bool    { return l.topic != nil }
+func onTopic(l *lane) bool    { return l.live == nil }
+func isLive(l *lane) bool     { return l.live != nil }
 func throttles(l *lane) bool  { return l.throttle != nil || l.busy != "" }
 
 // strike is one fault under way.

@@ -1,7 +1,6 @@
 package campaign
 
 import (
-	"fmt"
 	"sync"
 	"time"
 
@@ -17,8 +16,9 @@ type lane struct {
 	target
 	name string
 	load workload
-	// topic is the workload, if that is a topic.
+	// topic is what the connector reads. It is the workload, unless live is.
 	topic *topicLoad
+	live  *liveLoad
 	// proxies has each node's way to the target, if it has an address.
 	proxies []*harness.Proxy
 
@@ -37,37 +37,13 @@ type lane struct {
 func (l *lane) turn() {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	writes := l.keys.next()
-	l.load.write(writes)
-	l.history.Add(writes...)
-	l.keys.follow(writes)
+	l.load.turn(l)
 }
 
-// check waits until the hub has recorded all as delivered, and then judges the target. The workload stands still.
 func (l *lane) check() error {
-	if err := retry(settleTime, func() error {
-		passed, err := l.load.mark()
-		if err != nil {
-			return err
-		}
-		return retry(callTime, passed)
-	}); err != nil {
-		return fmt.Errorf("it does not catch up: %w", err)
-	}
-	var rows []history.Row
-	if err := retry(harness.Patience, func() (err error) {
-		rows, err = l.rows()
+	verdict, err := l.load.judge(l)
+	if err != nil {
 		return err
-	}); err != nil {
-		return fmt.Errorf("its target cannot be read: %w", err)
-	}
-	check := history.CheckAppended
-	if l.keyed {
-		check = history.CheckKeyed
-	}
-	verdict := check(l.history.Writes(), rows)
-	for _, letter := range l.load.setAside() {
-		verdict.Findings = append(verdict.Findings, history.Finding{Harm: history.Lost, Subject: letter, Detail: "it became a dead letter"})
 	}
 	for _, finding := range verdict.Findings {
 		if _, known := l.findings[finding.Subject]; !known {

@@ -32,6 +32,9 @@ func (c *campaign) report() string {
 		}
 		line("\nSINK\tACKNOWLEDGED\tUNKNOWN\tEXCUSED\tLATE WRITES\tLOST\tSTALE\tINVENTED\tREPEATED")
 		for _, l := range c.lanes {
+			if isLive(l) {
+				continue
+			}
 			outcomes, repeated := map[history.Outcome]int{}, fmt.Sprint(l.repeated)
 			for _, w := range l.history.Writes() {
 				outcomes[w.Outcome]++
@@ -41,6 +44,13 @@ func (c *campaign) report() string {
 			}
 			line("%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%s", l.name, outcomes[history.Acknowledged]+outcomes[history.Excused], outcomes[history.Unknown],
 				outcomes[history.Excused], l.overtaken, l.count(history.Lost), l.count(history.Stale), l.count(history.Invented), repeated)
+		}
+		line("\nSOURCE\tCHANGES\tCOPIES\tVOID RECORDS\tLATE WRITES\tLOST\tSTALE\tINVENTED\tDOUBLED\tREORDERED")
+		for _, l := range c.lanes {
+			if isLive(l) {
+				line("%s\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d", l.name, l.live.changes, l.live.copies, l.live.void, l.overtaken,
+					l.count(history.Lost), l.count(history.Stale), l.count(history.Invented), l.count(history.Doubled), l.count(history.Reordered))
+			}
 		}
 	})
 }

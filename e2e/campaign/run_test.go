@@ -75,11 +75,19 @@ func start(t *testing.T, s setting) *campaign {
 	}
 	for _, sink := range sinks {
 		if len(s.sinks) == 0 || slices.Contains(s.sinks, sink.name) {
-			l := &lane{name: sink.name, target: sink.setUp(c), findings: map[string]history.Finding{}}
+			l := &lane{name: sink.name, target: sink.setUp(c)}
 			l.topic = newTopicLoad(c, c.brokers.Broker, l.name)
 			l.load, l.keys = l.topic, keys{random: c.fork(), deletes: l.keyed && (!l.forgets || *allDeletes)}
 			c.lanes = append(c.lanes, l)
 		}
+	}
+	for _, live := range liveSources {
+		if len(s.sinks) == 0 || slices.Contains(s.sinks, live.name) {
+			c.lanes = append(c.lanes, c.newLiveLane(live.name, live.start(c, live.options...), live.sinkType))
+		}
+	}
+	for _, l := range c.lanes {
+		l.findings = map[string]history.Finding{}
 	}
 	if len(c.lanes) < len(s.sinks) {
 		t.Fatalf("not all of %v are sinks of the campaign", s.sinks)

@@ -47,12 +47,12 @@ var sinks = []struct {
 	name  string
 	setUp func(*campaign) target
 }{
-	{"mysql", func(c *campaign) target { return c.keyedTable("mysql", servers.StartMariaDB, false) }},
-	{"analyticdb", func(c *campaign) target { return c.keyedTable("analyticdb", servers.StartMariaDB, true) }},
-	{"postgres", func(c *campaign) target { return c.keyedTable("postgres", servers.StartPostgreSQL, false) }},
-	{"hologres", func(c *campaign) target { return c.keyedTable("hologres", servers.StartPostgreSQL, true) }},
+	{"mysql", func(c *campaign) target { return c.keyedTable("mysql", false) }},
+	{"analyticdb", func(c *campaign) target { return c.keyedTable("analyticdb", true) }},
+	{"postgres", func(c *campaign) target { return c.keyedTable("postgres", false) }},
+	{"hologres", func(c *campaign) target { return c.keyedTable("hologres", true) }},
 	{"sqlite", (*campaign).sqlite},
-	{"baselog-postgres", func(c *campaign) target { return c.table("postgres", servers.StartPostgreSQL, baseLog) }},
+	{"baselog-postgres", func(c *campaign) target { return c.table("postgres", baseLog) }},
 	{"baselog-maxcompute", func(c *campaign) target { return c.maxCompute(true, baseLog) }},
 	{"elasticsearch", (*campaign).elasticsearch},
 	{"tablestore", func(c *campaign) target { return c.tablestore("remove") }},
@@ -87,23 +87,31 @@ func refusal(status int, body string) string {
 
 type startSQL func(servers.T, ...string) *servers.SQLServer
 
-func (c *campaign) keyedTable(sinkType string, start startSQL, versioned bool) target {
+func (c *campaign) keyedTable(sinkType string, versioned bool) target {
 	settings := keyed
 	if versioned {
 		settings += ", version: v"
 	}
-	t := c.table(sinkType, start, settings)
+	t := c.table(sinkType, settings)
 	t.forgets = versioned
 	return t
 }
 
-func (c *campaign) table(sinkType string, start startSQL, settings string) target {
-	family := map[string]string{"mysql": "MariaDB", "analyticdb": "MariaDB", "postgres": "PostgreSQL", "hologres": "PostgreSQL"}[sinkType]
+// newDatabase is on the one server that the targets of a family share.
+func (c *campaign) newDatabase(sinkType string) *servers.Database {
+	family, start := "MariaDB", startSQL(servers.StartMariaDB)
+	if sinkType == "postgres" || sinkType == "hologres" {
+		family, start = "PostgreSQL", servers.StartPostgreSQL
+	}
 	if c.databases[family] == nil {
 		c.databases[family] = &database{SQLServer: start(c)}
 		c.Cleanup(c.databases[family].Close)
 	}
-	db := c.databases[family].NewDatabase(c)
+	return c.databases[family].NewDatabase(c)
+}
+
+func (c *campaign) table(sinkType, settings string) target {
+	db := c.newDatabase(sinkType)
 	t := target{keyed: true, write: matching(history.TokenStart), commit: matching(`(?i)commit\b`), Target: contract.Target{
 		Addr: db.Server.Addr,
 		Settings: func(addr string) string {

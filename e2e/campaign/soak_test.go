@@ -89,6 +89,9 @@ func TestSoak(t *testing.T) {
 			if len(s.kinds) == 0 {
 				s.kinds = churn
 			}
+			for at := 0; *sinkList == "" && at < len(sinks); at++ { // live sources join only by name
+				s.sinks = append(s.sinks, sinks[at].name)
+			}
 			start(t, s).soak()
 		})
 	}

@@ -50,8 +50,44 @@ func (l *topicLoad) reconnect() {
 	l.client = l.broker.Client(kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()))
 }
 
-func (l *topicLoad) source() string { return "type: topic, tombstones: delete, topic: " + l.name }
+func (l *topicLoad) source(*lane) string { return "type: topic, tombstones: delete, topic: " + l.name }
 
+func (l *topicLoad) turn(own *lane) {
+	writes := own.keys.next()
+	l.write(writes)
+	own.history.Add(writes...)
+	own.keys.follow(writes)
+}
+
+func (l *topicLoad) judge(own *lane) (verdict history.Verdict, err error) {
+	if err := retry(settleTime, func() error {
+		passed, err := l.mark()
+		if err != nil {
+			return err
+		}
+		return retry(callTime, passed)
+	}); err != nil {
+		return verdict, fmt.Errorf("it does not catch up: %w", err)
+	}
+	var rows []history.Row
+	if err := retry(harness.Patience, func() (err error) {
+		rows, err = own.rows()
+		return err
+	}); err != nil {
+		return verdict, fmt.Errorf("its target cannot be read: %w", err)
+	}
+	check := history.CheckAppended
+	if own.keyed {
+		check = history.CheckKeyed
+	}
+	verdict = check(own.history.Writes(), rows)
+	for _, letter := range l.broker.DeadLetters(l.name) {
+		verdict.Findings = append(verdict.Findings, history.Finding{Harm: history.Lost, Subject: letter.String(), Detail: "it became a dead letter"})
+	}
+	return verdict, nil
+}
+
+// write makes the writes, which have distinct keys, and fills in the outcome and place of each.
 func (l *topicLoad) write(writes []history.Write) {
 	answered := make(chan struct{}, len(writes))
 	for i := range writes {
@@ -113,6 +149,7 @@ func (l *topicLoad) ends() (ends kadm.Offsets, err error) {
 	return ends, err
 }
 
+// mark notes where the topic ends now. passed returns nil once the hub has recorded its progress that far.
 func (l *topicLoad) mark() (passed func() error, err error) {
 	ends, err := l.ends()
 	return func() error { return l.passed(ends) }, err
@@ -146,23 +183,27 @@ func (l *topicLoad) generations() ([]int64, error) {
 	return generations, err
 }
 
-func (l *topicLoad) setAside() (letters []string) {
-	for _, letter := range l.broker.DeadLetters(l.name) {
-		letters = append(letters, letter.String())
-	}
-	return letters
-}
-
-// expel removes one member from the connector's group behind its back, which starts a rebalance.
-func (l *topicLoad) expel(choice int) error {
+// member gives the instance name of one of a group's members.
+func (l *topicLoad) member(group string, choice int) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), callTime)
 	defer cancel()
-	groups, err := l.broker.Admin.DescribeGroups(ctx, l.group)
-	members := groups[l.group].Members
+	groups, err := l.broker.Admin.DescribeGroups(ctx, group)
+	members := groups[group].Members
 	if err != nil || len(members) == 0 {
-		return errors.Join(err, errors.New("no member is known"))
+		return "", errors.Join(err, errors.New("no member is known"))
 	}
-	left, err := l.broker.Admin.LeaveGroup(ctx, kadm.LeaveGroup(l.group).InstanceIDs(*members[choice%len(members)].InstanceID))
+	return *members[choice%len(members)].InstanceID, nil
+}
+
+// expel removes one member from a group behind its back, which starts a rebalance.
+func (l *topicLoad) expel(group string, choice int) error {
+	instance, err := l.member(group, choice)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), callTime)
+	defer cancel()
+	left, err := l.broker.Admin.LeaveGroup(ctx, kadm.LeaveGroup(group).InstanceIDs(instance))
 	return errors.Join(err, left.Error())
 }
 

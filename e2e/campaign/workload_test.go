@@ -10,13 +10,11 @@ import (
 // workload is a connector's source, and the client that writes to it.
 type workload interface {
 	// source is the inside of the definition's `source: {…}`.
-	source() string
-	// write makes the writes, which have distinct keys, and fills in the outcome and place of each.
-	write(writes []history.Write)
-	// mark notes where the source ends now. passed returns nil once the hub has recorded its progress that far.
-	mark() (passed func() error, err error)
-	// setAside describes each write that became a dead letter.
-	setAside() []string
+	source(*lane) string
+	// turn makes the next few writes.
+	turn(*lane)
+	// judge waits until the hub has recorded all as delivered, and then reads the target. The workload stands still.
+	judge(*lane) (history.Verdict, error)
 }
 
 const (
