@@ -80,7 +80,7 @@ func (m captureMark) equal(other captureMark) bool {
 
 // mark is as of the last Sync.
 func (s captureStore) mark() (captureMark, error) {
-	mark, _, err := subscription.Load[captureMark](s.state, s.markKey())
+	mark, _, err := subscription.LoadOwned[captureMark](s.state, s.markKey())
 	return mark, err
 }
 
@@ -124,6 +124,7 @@ func (s captureStore) nextRequest() (id string, request copyRequest, err error) 
 // book is what the topic's records add up to. The hub's state has it as of a recent offset.
 type book struct {
 	captureMark
+	saved  *subscription.Owned[captureMark]
 	tables map[logTable]captured.Table
 	// unsaved are the tables that have changed since they were stored, and due those that await an order.
 	unsaved, due map[logTable]bool
@@ -135,7 +136,7 @@ func (c *connector) readBook(ctx context.Context) (*book, error) {
 	if err := store.state.Sync(ctx, 0); err != nil {
 		return nil, err
 	}
-	mark, err := store.mark()
+	mark, saved, err := subscription.LoadOwned[captureMark](store.state, store.markKey())
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +144,7 @@ func (c *connector) readBook(ctx context.Context) (*book, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &book{captureMark: mark, tables: tables, unsaved: map[logTable]bool{}, due: map[logTable]bool{}}
+	b := &book{captureMark: mark, saved: saved, tables: tables, unsaved: map[logTable]bool{}, due: map[logTable]bool{}}
 	b.Logs, b.Lost = map[string]captured.Place{}, map[string]string{}
 	maps.Copy(b.Logs, mark.Logs)
 	maps.Copy(b.Lost, mark.Lost)

@@ -167,8 +167,10 @@ func (s *scribe) flush(spare *page, saves bool) (captureMark, error) {
 		return mark, err
 	} else if last, _ := store.mark(); last.equal(mark) && len(tables)+len(gone) == 0 {
 		return mark, nil
-	} else if err := s.lock.Confirm(s.ctx); err != nil {
-		return mark, err
+	} else if len(tables)+len(gone) > 0 {
+		if err := s.lock.Confirm(s.ctx); err != nil {
+			return mark, err
+		}
 	}
 	// The tables go first: reading the records after an older mark again leaves them as they are.
 	if len(tables) > 0 {
@@ -181,7 +183,7 @@ func (s *scribe) flush(spare *page, saves bool) (captureMark, error) {
 			return mark, err
 		}
 	}
-	return mark, subscription.Save(s.ctx, store.state, map[string]captureMark{store.markKey(): mark})
+	return mark, s.saved.Save(s.ctx, s.lock.Confirm, mark)
 }
 
 // produce writes a page whose last record comes before next.

@@ -189,7 +189,7 @@ func (c *connector) awaitApplied(ctx context.Context, end int64) error {
 		} else if copying {
 			continue
 		}
-		if now, _, err := subscription.Load[rounds](store.state, store.roundsKey()); err != nil || now.Unsettled == nil {
+		if now, _, err := subscription.LoadOwned[rounds](store.state, store.roundsKey()); err != nil || now.Unsettled == nil {
 			return err
 		} else if dead, err := c.hub.countDead(ctx, c.definition.Name); err != nil || dead == 0 {
 			return err

@@ -22,6 +22,7 @@ type applier struct {
 	// mu guards rounds, which a copy changes beside the pump.
 	mu     sync.Mutex
 	rounds rounds
+	saved  *subscription.Owned[rounds]
 	// copying and awaiting run beside the pump. The latter finds the end that `run` stops at, or the time to mend.
 	copying, awaiting *task
 	end               int64
@@ -83,7 +84,7 @@ func (a *applier) load(ctx context.Context) (err error) {
 	store := a.live.store
 	if err := store.state.Sync(ctx, 0); err != nil {
 		return err
-	} else if a.rounds, _, err = subscription.Load[rounds](store.state, store.roundsKey()); err != nil {
+	} else if a.rounds, a.saved, err = subscription.LoadOwned[rounds](store.state, store.roundsKey()); err != nil {
 		return err
 	}
 	if generation := a.subscription.Generation(); generation != a.rounds.Generation {
@@ -144,9 +145,7 @@ func (a *applier) change(ctx context.Context, edit func(*rounds)) error {
 	next := a.rounds
 	next.Queue = slices.Clone(next.Queue)
 	edit(&next)
-	if err := a.feed.claim.Confirm(ctx); err != nil {
-		return err
-	} else if err := subscription.Save(ctx, a.live.store.state, map[string]rounds{a.live.store.roundsKey(): next}); err != nil {
+	if err := a.saved.Save(ctx, a.feed.claim.Confirm, next); err != nil {
 		return err
 	}
 	a.rounds = next

@@ -88,7 +88,7 @@ func (c *connector) queuedRounds(ctx context.Context) ([]round, error) {
 	} else if err := c.live.store.state.Sync(ctx, 0); err != nil {
 		return nil, err
 	}
-	now, _, err := subscription.Load[rounds](c.live.store.state, c.live.store.roundsKey())
+	now, _, err := subscription.LoadOwned[rounds](c.live.store.state, c.live.store.roundsKey())
 	return now.Queue, err
 }
 

@@ -105,7 +105,7 @@ func (s captureStore) replacedKey() string { return s.prefix + "replaced" }
 
 // lostRound reports whether retention has taken changes that a round still has to apply.
 func (s captureStore) lostRound(first int64) bool {
-	now, _, _ := subscription.Load[rounds](s.state, s.roundsKey())
+	now, _, _ := subscription.LoadOwned[rounds](s.state, s.roundsKey())
 	return slices.ContainsFunc(now.Queue, func(r round) bool {
 		return r.Caught == nil && r.At+1 < first || r.Caught != nil && r.Caught.Offset < first
 	})

@@ -123,7 +123,7 @@ func (m *measurement) longestDelay() (longest time.Duration) {
 }
 
 func (c *connector) setStages(live *LiveStatus, store captureStore, mark captureMark, m measurement) {
-	now, _, _ := subscription.Load[rounds](store.state, store.roundsKey())
+	now, _, _ := subscription.LoadOwned[rounds](store.state, store.roundsKey())
 	stages, allAsked := map[string]Stage{}, false
 	unmet := slices.DeleteFunc(slices.Clone(m.pending.orders), func(r round) bool { return r.At < now.Next && now.Generation == c.subscription.Generation() })
 	for _, r := range slices.Concat(now.Queue, unmet) {

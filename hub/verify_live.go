@@ -61,7 +61,7 @@ func (c *connector) isCopying(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	mark, markErr := store.mark()
-	now, _, err := subscription.Load[rounds](store.state, store.roundsKey())
+	now, _, err := subscription.LoadOwned[rounds](store.state, store.roundsKey())
 	id, _, _ := store.nextRequest()
 	return len(mark.Logs) == 0 || mark.Due || id != "" && id != mark.Answered || len(now.Queue) > 0, errors.Join(markErr, err)
 }

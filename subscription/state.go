@@ -133,6 +133,11 @@ func Load[T any](s *State, key string) (value T, found bool, err error) {
 	if !found {
 		return value, false, nil
 	}
+	value, err = unwrap[T](key, stored)
+	return value, err == nil, err
+}
+
+func unwrap[T any](key string, stored []byte) (value T, err error) {
 	var wrapped envelope[json.RawMessage]
 	if err = json.Unmarshal(stored, &wrapped); err == nil && wrapped.Version != stateVersion {
 		err = fmt.Errorf("it has format version %d and this sinkhub reads version %d", wrapped.Version, stateVersion)
@@ -141,9 +146,9 @@ func Load[T any](s *State, key string) (value T, found bool, err error) {
 		err = json.Unmarshal(wrapped.Data, &value)
 	}
 	if err != nil {
-		return value, false, fmt.Errorf("cannot read %s in topic %s: %w", key, stateTopic, err)
+		return value, fmt.Errorf("cannot read %s in topic %s: %w", key, stateTopic, err)
 	}
-	return value, true, nil
+	return value, nil
 }
 
 // Save stores values by key and returns once they are durable. Load sees them after the next Sync.
