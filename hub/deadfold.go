@@ -154,6 +154,8 @@ func (r *replay) track(c *change) {
 type owed struct {
 	erase  *change
 	layers []*change
+	// carries says that a Move has brought along values which no change gives.
+	carries bool
 }
 
 // fold plays a history as if the given letters had been delivered in their turn, and returns what must
@@ -193,12 +195,9 @@ func (h *keyHistory) fold(letters []*replaying, truncates []*change) (debts []*o
 			begin(c.key, debt)
 		}
 		if c.Op == connectors.Move {
-			if due(c) && c.Partial {
-				return nil, "its key changed, it leaves out columns, and other changes follow it; rewind instead"
-			}
-			*debt = owed{}
+			*debt = owed{carries: due(c) && c.Partial}
 			if from := byKey[c.former.exact]; from != nil {
-				debt.layers, *from = from.layers, owed{}
+				debt.layers, debt.carries, *from = from.layers, debt.carries || from.carries, owed{}
 			}
 			if due(c) {
 				begin(c.former, &owed{erase: &change{Row: connectors.Row{Op: connectors.Delete, Record: c.Record, Index: -1 - c.Index, Cells: c.Before}, table: c.table}})
@@ -207,7 +206,9 @@ func (h *keyHistory) fold(letters []*replaying, truncates []*change) (debts []*o
 		debt.add(c, due(c))
 	}
 	for _, debt := range debts {
-		if n := len(debt.layers); n > 0 && debt.layers[n-1].Op == connectors.Move {
+		if debt.carries {
+			return nil, "its key changed, it leaves out columns, and other changes follow it; rewind instead"
+		} else if n := len(debt.layers); n > 0 && debt.layers[n-1].Op == connectors.Move {
 			arrived := *debt.layers[n-1]
 			arrived.Op, arrived.Before = connectors.Upsert, nil
 			debt.layers[n-1] = &arrived
@@ -235,9 +236,10 @@ func (o *owed) add(c *change, due bool) {
 		if newer := c.compareVersions(last); newer < 0 {
 			return
 		} else if newer > 0 && !due {
-			*o = owed{} // the target itself would now turn the older row away
+			*o = owed{carries: o.carries} // the target itself would now turn the older row away
 		}
 	}
+	o.carries = o.carries && (c.Partial || c.table.KeepsFirst)
 	switch {
 	case c.Op == connectors.Delete && due:
 		*o = owed{erase: c}

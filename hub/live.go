@@ -19,6 +19,8 @@ type live struct {
 	shapes    shapeHistory
 	// nextCheck is when a source that has failed its check may be checked again.
 	nextCheck time.Time
+	// repeating, while a pump runs, hears that it is about to write changes again which the target may have.
+	repeating func(context.Context) error
 	// spent is the error of a copy that would fail the same way again.
 	spent error
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sinkhub/sinkhub/connectors"
@@ -26,6 +27,8 @@ type applier struct {
 	// copying and awaiting run beside the pump. The latter finds the end that `run` stops at, or the time to mend.
 	copying, awaiting *task
 	end               int64
+	// repeats counts the writes that were tried again, and covered those that came before the awaited end.
+	repeats, covered atomic.Int64
 }
 
 // task is work on a goroutine of its own.
@@ -59,6 +62,8 @@ func (c *connector) apply(from *topicFeed, to *target) (caughtUp bool, err error
 	if err := a.load(ctx); err != nil {
 		return false, err
 	}
+	c.live.repeating = a.repeating
+	defer func() { c.live.repeating = nil }()
 	defer c.start(ctx, a.watchTables).stop()
 	defer c.start(ctx, a.keepMerging).stop()
 	defer func() { a.drop(&a.copying); a.drop(&a.awaiting) }()
@@ -219,7 +224,7 @@ func (a *applier) flowsBeside(ctx context.Context, queue []round) (bool, error) 
 
 // flow pumps while no copy is under way.
 func (a *applier) flow(ctx context.Context, now rounds) error {
-	if a.ends != nil || !a.once && now.Unsettled == nil {
+	if a.ends != nil {
 		return a.pump(ctx, now, nil)
 	}
 	if a.awaiting == nil {

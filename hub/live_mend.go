@@ -15,7 +15,7 @@ import (
 	"github.com/sinkhub/sinkhub/subscription"
 )
 
-// A copy shares no snapshot, and the changes that follow it, or that a kill repeats, may be older than the
+// A copy shares no snapshot, and the changes that follow it, or that a kill or a lost reply repeats, may be older than the
 // target's rows. Until they have caught up, the target is unsettled: its constraints can refuse rows that
 // are sound. Those are dead letters for a while, and are then replayed with their keys' later changes.
 
@@ -37,10 +37,30 @@ func (a *applier) unsettle(ctx context.Context) error {
 	return a.change(ctx, func(r *rounds) { r.Unsettled = &span.End })
 }
 
+// repeating keeps the target unsettled until it has caught up once more.
+func (a *applier) repeating(ctx context.Context) error {
+	if a.once || a.definition.Paired() { // the one mends only at its end, and the other judges each repeat
+		return nil
+	}
+	a.repeats.Add(1)
+	return a.unsettle(ctx)
+}
+
 func (a *applier) passing() DeadSelection { return DeadSelection{passingFrom: a.current().Unsettled} }
 
-// awaitSettled returns once the target has caught up with the source as it is now, and has letters to mend.
+// awaitSettled returns once an unsettled target has caught up, and has letters to mend.
 func (a *applier) awaitSettled(ctx context.Context) error {
+	for ; ctx.Err() == nil; pause(ctx, time.Second) {
+		if a.current().Unsettled != nil && a.awaitLetters(ctx) {
+			return nil
+		}
+	}
+	return ctx.Err()
+}
+
+// awaitLetters waits until the target has caught up with the source as it is now. With no letters, that settles it.
+func (a *applier) awaitLetters(ctx context.Context) (found bool) {
+	a.covered.Store(a.repeats.Load())
 	end, err := a.awaitCaptured(ctx)
 	for ; err != nil && pause(ctx, lastRetry); end, err = a.awaitCaptured(ctx) { // the capture reports the source's faults
 	}
@@ -52,12 +72,12 @@ func (a *applier) awaitSettled(ctx context.Context) error {
 	}
 	for ; ctx.Err() == nil; pause(ctx, time.Second) {
 		if count, err := a.countPassing(ctx); count > 0 {
-			return nil
+			return true
 		} else if err == nil && a.settled(ctx) == nil {
-			<-ctx.Done()
+			break
 		}
 	}
-	return ctx.Err()
+	return false
 }
 
 func (a *applier) countPassing(ctx context.Context) (int64, error) {
@@ -70,8 +90,12 @@ func (a *applier) countPassing(ctx context.Context) (int64, error) {
 }
 
 func (a *applier) settled(ctx context.Context) error {
-	err := a.change(ctx, func(r *rounds) { r.Unsettled = nil })
-	a.live.unsettled.Store(err != nil)
+	err := a.change(ctx, func(r *rounds) {
+		if a.covered.Load() == a.repeats.Load() {
+			r.Unsettled = nil
+		}
+	})
+	a.live.unsettled.Store(a.current().Unsettled != nil)
 	return err
 }
 

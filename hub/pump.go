@@ -265,7 +265,12 @@ func (p *pump) failed(err error) error {
 	case errors.Is(err, errInDoubt):
 		return stagedError{err, writing}
 	}
-	return p.health.failed(p.ctx, stagedError{err, writing})
+	if gaveUp := p.health.failed(p.ctx, stagedError{err, writing}); gaveUp != nil || p.live == nil || p.live.repeating == nil {
+		return gaveUp
+	} else if errors.As(err, new(hopelessError)) || connectors.IsTargetFault(err) {
+		return nil // a streak of refusals must go on blocking
+	}
+	return p.live.repeating(p.writes)
 }
 
 // giveUp drops every record but those of the oldest flights, so that a blocked connector starves no other.
