@@ -138,9 +138,9 @@ func (b *bench) idle(name string) {
 		running = time.Since(start)
 		time.Sleep(watch / 6)
 	}
-	before := cpuTime(hub.PID())
+	start, before := time.Now(), cpuTime(hub.PID())
 	time.Sleep(watch)
-	share := 100 * (cpuTime(hub.PID()) - before).Seconds() / watch.Seconds()
+	share := coreShare(hub.PID(), before, start)
 	row(fmt.Sprintf("%s, %d connectors, %d partitions, %d GB", name, connectors, topics*partitions, b.storedGB),
 		fmt.Sprintf("%.1f%% of a core, %d MB", share, memory(hub.PID(), "VmRSS:")>>20), "", "Under 5%", share < 5)
 	row("Start of that hub after `kill -9`", fmt.Sprintf("Serves in %.2f s; every connector has joined in %.2f s", ready.Seconds(), running.Seconds()),

@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -74,6 +76,29 @@ func cpuTime(pid int) (total time.Duration) {
 		stat, _ := os.ReadFile(thread)
 		_, _ = fmt.Sscan(string(stat), &spent)
 		total += spent
+	}
+	return total
+}
+
+// coreShare is the percentage of a core that a process has used since it had used before.
+func coreShare(pid int, before time.Duration, since time.Time) float64 {
+	return 100 * (cpuTime(pid) - before).Seconds() / time.Since(since).Seconds()
+}
+
+// familyCPU is what a server has used, with its threads and children, ended or not.
+func familyCPU(pid int) (total time.Duration) {
+	const parent, firstTime, tick = 1, 11, 10 * time.Millisecond // the fields that follow the name
+	processes, _ := filepath.Glob("/proc/[0-9]*/stat")
+	for _, process := range processes {
+		stat, _ := os.ReadFile(process)
+		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		if len(fields) == 0 || fields[parent] != strconv.Itoa(pid) && process != fmt.Sprintf("/proc/%d/stat", pid) {
+			continue
+		}
+		for _, field := range fields[firstTime : firstTime+4] {
+			ticks, _ := strconv.Atoi(field)
+			total += time.Duration(ticks) * tick
+		}
 	}
 	return total
 }

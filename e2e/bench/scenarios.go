@@ -34,6 +34,14 @@ var scenarios = []struct {
 	{"Copy from PostgreSQL to PostgreSQL", func(b *bench, name string) { b.copyTable(name, b.postgreSQLCopier()) }},
 	{"Ten times the copy on MariaDB", func(b *bench, name string) { b.copyTenfold(name, b.mariaDBCopier()) }},
 	{"Ten times the copy on PostgreSQL", func(b *bench, name string) { b.copyTenfold(name, b.postgreSQLCopier()) }},
+	{"Live backlog from MariaDB", func(b *bench, name string) { b.backlog(name, b.loggedMariaDB()) }},
+	{"Live backlog from PostgreSQL", func(b *bench, name string) { b.backlog(name, b.loggedPostgreSQL()) }},
+	{"Live delay from MariaDB", func(b *bench, name string) { b.liveDelay(name, b.loggedMariaDB()) }},
+	{"Live delay from PostgreSQL", func(b *bench, name string) { b.liveDelay(name, b.loggedPostgreSQL()) }},
+	{"Live, 500 tables from MariaDB", func(b *bench, name string) { b.manyTables(name, b.loggedMariaDB()) }},
+	{"Live, 500 tables from PostgreSQL", func(b *bench, name string) { b.manyTables(name, b.loggedPostgreSQL()) }},
+	{"Live, one transaction from MariaDB", func(b *bench, name string) { b.oneTransaction(name, b.loggedMariaDB()) }},
+	{"Live, one transaction from PostgreSQL", func(b *bench, name string) { b.oneTransaction(name, b.loggedPostgreSQL()) }},
 	{"MariaDB goes down after the first batch", (*bench).outage},
 	{"Delay from produce to row", (*bench).delay},
 	{"Durable produce", (*bench).produce},
@@ -74,9 +82,13 @@ func (b *bench) run(w workload, sink string, flags ...string) *exec.Cmd {
 
 func (b *bench) profiled(command *exec.Cmd, name string) *exec.Cmd {
 	if b.profiles != "" {
-		command.Env = append(command.Env, "SINKHUB_CPU_PROFILE="+filepath.Join(b.profiles, name+".prof"))
+		command.Env = append(command.Env, b.profileSetting(name))
 	}
 	return command
+}
+
+func (b *bench) profileSetting(name string) string {
+	return "SINKHUB_CPU_PROFILE=" + filepath.Join(b.profiles, name+".prof")
 }
 
 func (b *bench) drain(w workload, sink string) measurement {

@@ -90,6 +90,9 @@ func (s *Server) Start(t T) {
 	}
 }
 
+// PID returns the id of a running server's process.
+func (s *Server) PID() int { return s.process.Pid }
+
 // Stop shuts the server down and keeps its data.
 func (s *Server) Stop() {
 	if s.process == nil {
