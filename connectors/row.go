@@ -113,6 +113,9 @@ type Batch struct {
 	// Lease is the writer's. It is nil for a batch that is not the hub's to deliver.
 	Lease *Lease
 	keys  *KeySet
+	// split is what SplitMoves has made of the batch, and splitInto where each row went.
+	split     *Batch
+	splitInto []int32
 }
 
 // Slice returns the batch of Rows[from:to].

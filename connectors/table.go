@@ -45,6 +45,9 @@ type Table struct {
 	Concurrent bool
 	// Moves says that the sink can change a row's key in one step, and so takes Move rows.
 	Moves bool
+	// SplitsMoves says that a whole row's Move may also be a delete and an upsert in one batch: the table is
+	// independent, nothing else notices a delete, and a batch is stored whole or not at all.
+	SplitsMoves bool
 	// WantsBefore asks for Row.Change and Row.Before. Such a table's rows are never folded.
 	WantsBefore bool
 	// Publishes says that an open table with no key, which WantsBefore, passes each change on under its source's

@@ -20,8 +20,8 @@ const tableQuery = `SELECT c.oid, c.relkind::text, c.relpersistence = 'u',
   c.relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
   EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND (confrelid = c.oid OR condeferrable AND contype <> 'f')),
   EXISTS (SELECT FROM pg_constraint WHERE contype = 'f' AND c.oid IN (conrelid, confrelid)),
-  c.relhastriggers OR c.relchecks > 0 OR c.relrowsecurity OR c.relhassubclass OR c.relispartition
-    OR current_setting('server_encoding') <> 'UTF8',
+  NOT (c.relhastriggers OR c.relrowsecurity OR c.relhassubclass OR c.relispartition OR c.relkind = 'p'),
+  c.relchecks > 0 OR current_setting('server_encoding') <> 'UTF8',
   ARRAY(SELECT confrelid::regclass::text FROM pg_constraint WHERE contype = 'f' AND conrelid = c.oid)
 FROM pg_class c WHERE c.oid = to_regclass($1)`
 
@@ -60,7 +60,7 @@ func (s *server) inspect(ctx context.Context, name string) (*sqlsink.Schema, err
 	t := &table{server: s, types: map[string]*columnType{}}
 	schema := &sqlsink.Schema{Table: connectors.Table{TimeDigits: 6, Moves: !s.hologres, Concurrent: true}, Runner: t, Atomic: !s.hologres}
 	err := s.conn.QueryRow(ctx, tableQuery, quote.Table(name)).
-		Scan(&oid, &kind, &unlogged, &comment, &version, &triggers, &schema.LateChecks, &schema.Linked, &strict, &schema.References)
+		Scan(&oid, &kind, &unlogged, &comment, &version, &triggers, &schema.LateChecks, &schema.Linked, &schema.Unwatched, &strict, &schema.References)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil, sqlsink.NoTable(name)
@@ -71,7 +71,7 @@ func (s *server) inspect(ctx context.Context, name string) (*sqlsink.Schema, err
 	case unlogged:
 		schema.Notes = append(schema.Notes, "the table is unlogged, so a crash of the server empties it")
 	}
-	schema.Owned, schema.Entangled, schema.Predictable = comment == sqlsink.OwnerMark, triggers || schema.LateChecks, !strict && kind == "r"
+	schema.Owned, schema.Entangled, schema.Predictable = comment == sqlsink.OwnerMark, triggers || schema.LateChecks, schema.Unwatched && !strict
 	schema.Linked = schema.Linked || triggers
 	numbers, err := t.inspectColumns(ctx, oid, version, schema)
 	if err != nil {

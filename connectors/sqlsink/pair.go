@@ -49,7 +49,7 @@ func (p *pair) suit(t *target) error {
 		return errors.New("two-way sync cannot follow a key that has both an identity that is GENERATED ALWAYS and a text that is compared loosely")
 	}
 	// Progress is one place for each table, so its changes must arrive in order.
-	t.WantsBefore, t.Foldable, t.Concurrent = true, false, t.Concurrent && p.env.Scans
+	t.WantsBefore, t.Foldable, t.SplitsMoves, t.Concurrent = true, false, false, t.Concurrent && p.env.Scans
 	return nil
 }
 

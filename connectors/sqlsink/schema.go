@@ -29,6 +29,9 @@ type Schema struct {
 	// Predictable says that, unique indexes aside, the server stores each row that passes conversion
 	// and that skipping a change which a later one replaces has no other effect.
 	Predictable bool
+	// Unwatched says that, unless the table is Linked, nothing can tell a row that was deleted and inserted
+	// from one that was updated. A server that hides references from other tables cannot promise that.
+	Unwatched bool
 	// Atomic says that a batch can be one transaction.
 	Atomic bool
 	// InOrder says that a statement applies its rows in turn, so that a key may repeat in it.
@@ -112,6 +115,8 @@ func (s *Settings) resolve(schema *Schema) (*target, error) {
 	table.Judges = len(table.Key) == 0 && (!schema.Predictable || !table.Independent)
 	table.KeepsFirst, table.Replaces = s.Mode == ModeKeepFirst, s.Mode == ModeReplace && len(table.Key) > 0
 	table.Moves, table.AppendsByChoice = table.Moves && !table.Replaces, s.Mode == ModeAppend
+	table.SplitsMoves = table.Moves && table.Independent && schema.Atomic && schema.Unwatched && !table.Linked &&
+		len(schema.Identity) == 0 && !table.KeepsFirst && s.Version == ""
 	table.Foldable = table.Independent && schema.Predictable && len(table.Key) > 0 && !table.KeepsFirst && !table.Replaces && s.Version == ""
 	return t, nil
 }

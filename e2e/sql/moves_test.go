@@ -48,6 +48,35 @@ func TestAMovedRowKeepsItsValuesAndItsChildren(t *testing.T) {
 	})
 }
 
+func TestAMoveIsSplitOnlyWhereNothingCanTell(t *testing.T) {
+	on(t, transactional, func(d *target) {
+		d.exec("CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n > 0))", "INSERT INTO t VALUES (1, 1), (2, 2), (3, 3), (4, 4)",
+			"CREATE TABLE parent (id int PRIMARY KEY)", "CREATE TABLE child (id int PRIMARY KEY, parent int, FOREIGN KEY (parent) REFERENCES parent (id))",
+			"CREATE TABLE contested (id int PRIMARY KEY, n int UNIQUE)")
+		sink := d.open(settings{})
+		for _, name := range []string{"t", "parent", "child", "contested"} {
+			if got := d.describe(sink, name).SplitsMoves; got != (name == "t" && d.kind == "postgres") {
+				d.Errorf("SplitsMoves is %t for %s", got, name)
+			}
+		}
+		table := d.describe(sink, "t")
+		moves := func(to ...string) *connectors.Batch {
+			batch := d.batch(table, to...)
+			for i := range batch.Rows {
+				batch.Rows[i].Op, batch.Rows[i].Before = connectors.Move, d.batch(table, fmt.Sprintf(`{"id":%d}`, i+1)).Rows[0].Cells
+			}
+			folded, _ := batch.Fold()
+			return folded
+		}
+		if sink.Write(d.Context(), moves(`{"id":11,"n":5}`, `{"id":12,"n":0}`)) == nil {
+			d.Error("a row that breaks the check was stored")
+		}
+		d.expect("SELECT * FROM t ORDER BY id", "1,1 2,2 3,3 4,4")
+		must(d, sink.Write(d.Context(), moves(`{"id":11,"n":5}`, `{"id":1,"n":6}`, `{"id":13}`)))
+		d.expect("SELECT * FROM t ORDER BY id", "1,6 4,4 11,5 13,3")
+	})
+}
+
 func TestAMoveToAnotherSpellingOfALooseKeyKeepsTheRow(t *testing.T) {
 	on(t, transactional, func(d *target) {
 		key, from, to := "varchar(5) COLLATE utf8mb4_general_ci", "a", "A"
