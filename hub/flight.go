@@ -7,6 +7,7 @@ import (
 
 	"github.com/sinkhub/sinkhub/batching"
 	"github.com/sinkhub/sinkhub/connectors"
+	"github.com/sinkhub/sinkhub/connectors/format/captured"
 )
 
 const mostInFlight = 8 * connectors.MB
@@ -17,6 +18,8 @@ type flight struct {
 	batch batching.Batch[connectors.Record]
 	// place is the first attempt's turn.
 	place *turn
+	// reshapes says that it may change a table, which later batches' rows must be converted for.
+	reshapes bool
 	// err is the attempt's, once done is closed.
 	err  error
 	done chan struct{}
@@ -24,7 +27,8 @@ type flight struct {
 
 func (p *pump) mayLaunch() bool {
 	most := min(p.definition.InFlight, max(2, int(mostInFlight/p.definition.Rule.Size)))
-	return len(p.flights) == 0 || len(p.flights) < most && p.targets.concurrent && p.targets.ready()
+	flying := len(p.flights)
+	return flying == 0 || flying < most && p.targets.concurrent && !p.flights[flying-1].reshapes && p.targets.ready()
 }
 
 func (p *pump) launch() {
@@ -34,6 +38,7 @@ func (p *pump) launch() {
 	}
 	f := &flight{flush: newFlush(p.connector, p.targets.take(), batch.Items), batch: batch, done: make(chan struct{})}
 	f.lease, f.partitions, f.size, f.sifts = p.lease, p.feed.partitions(), batch.Size, p.live != nil
+	f.reshapes = p.live != nil && slices.ContainsFunc(batch.Items, func(record connectors.Record) bool { return !captured.IsRow(record.Value) })
 	var earlier []*turn
 	for _, other := range p.flights {
 		earlier = append(earlier, other.place)
@@ -141,6 +146,13 @@ func (t *target) concurrent() bool {
 	if t.definition.Job != nil {
 		for _, table := range t.tables {
 			return table.Concurrent // as the sink's others are
+		}
+	} else if t.definition.Source.Live != nil && t.routed() {
+		// Only its own topic tells of a new table before that table's rows.
+		for _, table := range t.tables {
+			if keyedApart(table.Table) {
+				return true
+			}
 		}
 	}
 	table := t.tables[t.definition.Sink.Target]

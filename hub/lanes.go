@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/sinkhub/sinkhub/connectors"
@@ -147,19 +148,39 @@ func (c *converter) enter(ctx context.Context, to *lane) error {
 
 // sendLast ends a flush. Only here can it go ahead of earlier ones.
 func (c *converter) sendLast(ctx context.Context) error {
-	var keys *connectors.KeySet
-	if len(c.waiting) == 1 && c.refusals == 0 {
-		if batch := c.waiting[0].batch; batch.Table.Concurrent && batch.Table.Independent && !batch.HasMove() {
-			keys = batch.Keys()
+	var keys tableKeys
+	if c.refusals == 0 {
+		if keys = c.waitingKeys(); keys == nil && c.unordered() {
+			keys = tableKeys{}
 		}
-	}
-	if keys == nil && c.refusals == 0 && c.unordered() {
-		keys = &connectors.KeySet{}
 	}
 	if err := c.turn.awaitKeys(keys); err != nil {
 		return err
 	}
 	return c.sendWaiting(ctx)
+}
+
+// waitingKeys is nil unless the waiting rows depend on nothing but their own keys.
+func (c *converter) waitingKeys() tableKeys {
+	source := &c.target.definition.Source
+	routesChanges := source.Live != nil && c.connector.job == nil && c.target.routed()
+	if len(c.waiting) == 0 || len(c.waiting) > 1 && !routesChanges {
+		return nil
+	}
+	keys := tableKeys{}
+	for _, to := range c.waiting {
+		batch, name := to.batch.SplitMoves(), strings.ToLower(to.name)
+		if table := batch.Table; !table.Concurrent || !table.Independent || batch.HasMove() || keys[name] != nil || routesChanges && !keyedApart(table) {
+			return nil
+		}
+		keys[name] = batch.Keys()
+	}
+	return keys
+}
+
+// keyedApart reports whether a change to a table need only follow those to its own key, of all tables' changes.
+func keyedApart(table *connectors.Table) bool {
+	return table.Concurrent && table.Independent && !table.Linked && len(table.Key) > 0
 }
 
 // unordered reports whether the waiting rows may pass any others. A scan's rows come in no order, so that

@@ -7,13 +7,25 @@ import (
 	"github.com/sinkhub/sinkhub/connectors"
 )
 
+// tableKeys has the keys that a write touches, by its tables' names in lower case.
+type tableKeys map[string]*connectors.KeySet
+
+func (k tableKeys) overlaps(other tableKeys) bool {
+	for name, keys := range k {
+		if theirs := other[name]; theirs != nil && keys.Overlaps(theirs) {
+			return true
+		}
+	}
+	return false
+}
+
 // turn keeps each key's order while batches are written side by side. A batch goes ahead of an
 // earlier one only if they share no key. Anything else waits until every earlier batch is settled.
 // A nil turn is always first.
 type turn struct {
 	earlier []*turn
 	// keys is set when declared closes: those of the batch's last write, or nil if nothing may pass it.
-	keys                               *connectors.KeySet
+	keys                               tableKeys
 	first, declared, written, canceled chan struct{}
 	canceling                          sync.Once
 }
@@ -62,7 +74,7 @@ func (t *turn) awaitFirst() error {
 }
 
 // awaitKeys comes before a batch's last write. keys is nil if the rows must keep their order with all others.
-func (t *turn) awaitKeys(keys *connectors.KeySet) error {
+func (t *turn) awaitKeys(keys tableKeys) error {
 	if t == nil {
 		return nil
 	}
@@ -74,7 +86,7 @@ func (t *turn) awaitKeys(keys *connectors.KeySet) error {
 	}
 	for _, other := range earlier {
 		isFirst, err := t.await(other.declared)
-		if !isFirst && err == nil && (other.keys == nil || other.keys.Overlaps(keys)) {
+		if !isFirst && err == nil && (other.keys == nil || other.keys.overlaps(keys)) {
 			isFirst, err = t.await(other.written)
 		}
 		if isFirst || err != nil {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -70,8 +71,7 @@ func (s *shop) load(table, rows int) {
 func inserts(n int) bool { return n%5 < 2 }
 
 // change is a table's nth transaction. Of each 100, 40 insert, 49 update, 10 delete and 1 changes a key.
-// Each finds its row while n is under 2.5 times the first rows. Updates go round half of those, scattered,
-// so that a batch has few changes to fold.
+// Each finds its row while n is under 2.5 times the first rows. Updates fall on half of those, at random.
 func (s *shop) change(table, n int) string {
 	var (
 		name, quarter = tableName(table), s.rows / 4
@@ -85,7 +85,7 @@ func (s *shop) change(table, n int) string {
 	case n%100 == 3:
 		statement = fmt.Sprintf("UPDATE %s SET id = -id WHERE id = %d", name, 3*quarter+n/100*7919%quarter)
 	default:
-		statement = fmt.Sprintf("UPDATE %s SET status = 'returned', amount = amount + 1 WHERE id = %d", name, n*7919%(2*quarter))
+		statement = fmt.Sprintf("UPDATE %s SET status = 'returned', amount = amount + 1 WHERE id = %d", name, rand.New(rand.NewPCG(uint64(n), uint64(table))).IntN(2*quarter))
 	}
 	if s.From.Server.Scheme == "postgres" { // which takes statements that are sent together as one transaction
 		return "BEGIN;" + statement + ";COMMIT;"

@@ -33,6 +33,13 @@ func Glance(value []byte, offset int64) (table []byte, millis int64) {
 	return table, numberAfter(head, timeMember)
 }
 
+// IsRow reports whether a record is an insert, an update or a delete, without reading it.
+func IsRow(value []byte) bool {
+	rest, ours := bytes.CutPrefix(value, []byte(opening))
+	op, _, _ := bytes.Cut(rest, []byte{'"'})
+	return ours && format.Action(op).IsRow()
+}
+
 func numberAfter(text, member []byte) int64 {
 	_, digits, _ := bytes.Cut(text, member)
 	digits, _, _ = bytes.Cut(digits, []byte{','})
