@@ -43,13 +43,18 @@ FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE t.oid = $1`
 func (s *server) describeType(ctx context.Context, catalog map[uint32]catalogType, oid uint32, modifier int) (*columnType, error) {
 	entry, known := catalog[oid]
 	if !known {
+		entry, known = s.builtIn[oid]
+	}
+	if !known {
 		rows, _ := s.conn.Query(ctx, typeQuery, oid) // CollectOneRow returns its error
 		var err error
 		if entry, err = pgx.CollectOneRow(rows, pgx.RowToStructByPos[catalogType]); err != nil {
 			return nil, err
+		} else if oid < firstUserOID {
+			s.builtIn[oid] = entry
 		}
-		catalog[oid] = entry
 	}
+	catalog[oid] = entry
 	if entry.Base != 0 {
 		t, err := s.describeType(ctx, catalog, entry.Base, entry.BaseModifier)
 		if err == nil {
