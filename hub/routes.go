@@ -40,6 +40,8 @@ type routes struct {
 	mu sync.Mutex
 	// owners is by the target's name in lower case, since some servers ignore case.
 	owners map[string]route
+	// loaded says that owners has had every stored route.
+	loaded bool
 	// known has the target of each source table met so far, keyed by a route that has none.
 	known map[route]destination
 	// shards has the table that each value of a target's shard key stands for.
@@ -61,23 +63,31 @@ func newRoutes(d *definition.Definition) *routes {
 
 func (r *routes) prefix() string { return "route/" + r.definition.Name + "/" }
 
-// load reads the stored routes that today's definition still makes.
-func (r *routes) load(ctx context.Context) error {
+// load reads the stored routes that today's definition still makes. Once it has read them all, it reads only
+// that of the target, if one is named.
+func (r *routes) load(ctx context.Context, target string) error {
 	if r.state == nil {
 		return nil
 	}
 	if err := r.state.Sync(ctx, 0); err != nil {
 		return err
 	}
-	for _, key := range r.state.Keys(r.prefix()) {
-		owner, _, err := subscription.Load[route](r.state, key)
+	keys := []string{r.prefix() + strings.ToLower(target)}
+	if target == "" || !r.loaded {
+		keys = r.state.Keys(r.prefix())
+	}
+	for _, key := range keys {
+		owner, found, err := subscription.Load[route](r.state, key)
 		if err != nil {
 			return err
+		} else if !found {
+			continue
 		}
 		if to, err := r.plan(owner.source()); err == nil && to.included && to.name == owner.Target {
 			r.owners[strings.ToLower(owner.Target)] = owner
 		}
 	}
+	r.loaded = true
 	return nil
 }
 
@@ -86,7 +96,7 @@ func (r *routes) targets(ctx context.Context) ([]string, error) {
 	if name := r.definition.Sink.Target; !mapping.IsTemplate(name) {
 		return []string{name}, nil
 	}
-	err := r.load(ctx)
+	err := r.load(ctx, "")
 	var names []string
 	for owner := range maps.Values(r.owners) {
 		names = append(names, owner.Target)
@@ -130,7 +140,7 @@ func (r *routes) rival(source *connectors.SourceTable, name string) (other *conn
 func (r *routes) displaced(ctx context.Context, source *connectors.SourceTable, name string) (bool, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	err := r.load(ctx)
+	err := r.load(ctx, name)
 	return r.rival(source, name) != nil && !r.definition.Source.Mapping.Merges(source) && !r.definition.Sink.Mixes, err
 }
 
@@ -189,7 +199,7 @@ func (r *routes) mayShare(source *connectors.SourceTable, claim route, to destin
 func (r *routes) claim(ctx context.Context, source *connectors.SourceTable, claim route, to destination) error {
 	// A run meets all of its tables at once, and the next may rightly have others, as with a date in their names.
 	if r.definition.Job == nil || r.definition.IsCopy() {
-		if err := r.load(ctx); err != nil {
+		if err := r.load(ctx, to.name); err != nil {
 			return err
 		}
 	}
@@ -224,7 +234,7 @@ func (r *routes) release(ctx context.Context, source *connectors.SourceTable, na
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	key := strings.ToLower(name)
-	if err := r.load(ctx); err != nil || r.owners[key].source().FullName() != source.FullName() {
+	if err := r.load(ctx, name); err != nil || r.owners[key].source().FullName() != source.FullName() {
 		return err
 	}
 	delete(r.owners, key)
