@@ -153,7 +153,7 @@ func (b *bench) liveDelay(name string, from *servers.Database) {
 
 // manyTables copies them, follows changes to all of them, and then watches the hub do nothing.
 func (b *bench) manyTables(name string, from *servers.Database) {
-	const tables, rows, changes, watch = 500, 1000, 250_000, 15 * time.Second
+	const tables, rows, changes, watch = 500, 1000, 200_000, 15 * time.Second
 	s := b.newShop(from, tables, rows)
 	defer s.close()
 	s.Rest = "batch: {interval: 1s}\n"
@@ -161,15 +161,16 @@ func (b *bench) manyTables(name string, from *servers.Database) {
 	row(name+", copied", fmt.Sprintf("%.1f s, %v", copied.elapsed.Seconds(), copied), fmt.Sprintf("A run with nothing to do: %.1f s", again.elapsed.Seconds()),
 		"Under 300 MB", copied.peakRSS < liveMemory)
 
+	s.churn(changes)
+	drained := s.catchUp(changes)
+	row(name+", a backlog for all", drained, "", "Under 300 MB", drained.peakRSS < liveMemory)
+
 	hub := s.serve()
 	defer hub.Terminate()
-	start := time.Now()
-	s.churn(changes)
-	writing := time.Since(start)
+	s.churn(changes / 2)
 	harness.Eventually(b, func() error { return s.differs(s.To) })
 	peak := peakRSS(hub.PID())
-	row(name+", all changing", fmt.Sprintf("%d MB, %.1f CPU-s", peak>>20, cpuTime(hub.PID()).Seconds()),
-		fmt.Sprintf("%s changes in %.0f s", thousands(changes), writing.Seconds()), "Under 300 MB", peak < liveMemory)
+	row(name+", all changing under `serve`", fmt.Sprintf("%d MB", peak>>20), "", "Under 300 MB", peak < liveMemory)
 
 	time.Sleep(watch / 5)
 	start, cpu := time.Now(), cpuTime(hub.PID())

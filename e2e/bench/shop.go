@@ -21,6 +21,8 @@ type shop struct {
 	b *bench
 	// Each table starts with rows rows.
 	tables, rows int
+	// changed counts what churn has committed.
+	changed int
 }
 
 func (b *bench) loggedMariaDB() *servers.Database {
@@ -32,7 +34,7 @@ func (b *bench) loggedPostgreSQL() *servers.Database {
 }
 
 func (b *bench) newShop(from *servers.Database, tables, rows int) *shop {
-	s := &shop{harness.NewSync(b, from, servers.StartPostgreSQL(b, "--fsync=on").NewDatabase(b)), b, tables, rows}
+	s := &shop{Sync: harness.NewSync(b, from, servers.StartPostgreSQL(b, "--fsync=on").NewDatabase(b)), b: b, tables: tables, rows: rows}
 	s.Source, s.Rest = `tables: ["*"], read: full+changes`, ""
 	clock := map[string]string{"mysql": "DATETIME", "postgres": "TIMESTAMP"}[from.Server.Scheme]
 	for table := range tables {
@@ -93,15 +95,17 @@ func (s *shop) change(table, n int) string {
 	return statement + ";"
 }
 
-// churn commits changes as fast as four connections can, spread evenly over the tables.
+// churn commits the next changes as fast as four connections can, spread evenly over the tables.
 func (s *shop) churn(changes int) {
 	const writers, perCall = 4, 200
+	first := s.changed
+	s.changed += changes
 	var group errgroup.Group
 	for writer := range writers {
 		group.Go(func() error {
 			var statements []string
-			for at := writer; at < changes; at += writers {
-				if statements = append(statements, s.change(at%s.tables, at/s.tables)); len(statements) < perCall && at+writers < changes {
+			for at := first + writer; at < s.changed; at += writers {
+				if statements = append(statements, s.change(at%s.tables, at/s.tables)); len(statements) < perCall && at+writers < s.changed {
 					continue
 				} else if _, err := s.From.DB.Exec(strings.Join(statements, "")); err != nil {
 					return err
