@@ -116,8 +116,9 @@ type server struct {
 	arrays   [][]byte // the parameters being built
 	lines    []byte   // the same for COPY
 	rests    map[string]rest
-	// builtIn has the server's own types that this connection has looked up.
-	builtIn map[uint32]catalogType
+	// builtIn and builtInNames have the server's own types that this connection has looked up.
+	builtIn      map[uint32]catalogType
+	builtInNames map[field]connectors.NativeType
 }
 
 // use runs work, in bounded time, on a live connection.
@@ -140,7 +141,7 @@ func (s *server) connect(ctx context.Context) (err error) {
 		return nil
 	}
 	_ = s.Close()
-	s.builtIn = map[uint32]catalogType{}
+	s.builtIn, s.builtInNames = map[uint32]catalogType{}, map[field]connectors.NativeType{}
 	if s.conn, err = pgx.ConnectConfig(ctx, s.config); err != nil || len(s.session) == 0 {
 		return err
 	}

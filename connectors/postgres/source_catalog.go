@@ -147,10 +147,20 @@ func (s *server) sourceColumn(ctx context.Context, catalog map[uint32]catalogTyp
 	if err != nil {
 		return c, err
 	}
+	c = t.forReading()
+	c.Type.Native, err = s.nameType(ctx, field{Type: f.Type, Modifier: f.Modifier})
+	c.Native = c.Type.Native.Name
+	return c, err
+}
+
+func (s *server) nameType(ctx context.Context, f field) (connectors.NativeType, error) {
+	if native, known := s.builtInNames[f]; known {
+		return native, nil
+	}
 	var labels []string
 	native, schema := connectors.NativeType{Family: family}, ""
 	if err := s.conn.QueryRow(ctx, nativeQuery, f.Type, f.Modifier).Scan(&native.Name, &schema, &native.Base, &labels); err != nil {
-		return c, err
+		return native, err
 	}
 	if native.Base == native.Name {
 		native.Base = ""
@@ -159,7 +169,8 @@ func (s *server) sourceColumn(ctx context.Context, catalog map[uint32]catalogTyp
 	for _, label := range labels {
 		native.Labels += label + "\x00"
 	}
-	c = t.forReading()
-	c.Native, c.Type.Native = native.Name, native
-	return c, nil
+	if f.Type < firstUserOID {
+		s.builtInNames[f] = native
+	}
+	return native, nil
 }
