@@ -86,6 +86,7 @@ func (r *replica) follow() {
 
 func (r *replica) apply(changes int) measurement {
 	defer r.db.Server.Close()
+	defer r.db.DB.Close()
 	syscall.Sync()
 	start := time.Now()
 	r.follow()

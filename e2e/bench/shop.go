@@ -45,6 +45,7 @@ func (b *bench) newShop(from *servers.Database, tables, rows int) *shop {
 }
 
 func (s *shop) close() {
+	s.From.DB.Close() // or its driver would log that the server has gone
 	s.From.Server.Close()
 	s.To.Server.Close()
 }
