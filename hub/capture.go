@@ -120,6 +120,7 @@ func (c *connector) capture(lock *subscription.Claim) (err error) {
 	if err := s.prepare(logs); err != nil {
 		return err
 	}
+	c.live.prepared.Store(true)
 	saveEvery := time.Second
 	if c.once {
 		saveEvery = 100 * time.Millisecond

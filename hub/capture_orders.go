@@ -90,7 +90,9 @@ func (c *connector) awaitCaptured(ctx context.Context) (int64, error) {
 		ends  = map[string]connectors.Position{}
 	)
 	for ; ctx.Err() == nil; pause(ctx, gatePoll/4) {
-		if err := store.state.Sync(ctx, 0); err != nil {
+		if c.once && !c.live.prepared.Load() {
+			continue // the last run's mark may be at an idle log's end, while a new definition is still to order a copy
+		} else if err := store.state.Sync(ctx, 0); err != nil {
 			return 0, err
 		}
 		mark, err := store.mark()

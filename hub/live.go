@@ -12,6 +12,8 @@ type live struct {
 	store captureStore
 	// The capture and a copy fail and recover apart from the pump.
 	capturing, copying *health
+	// prepared says that this process has captured, so the stored mark is of its definition.
+	prepared atomic.Bool
 	// sieve is the running pump's.
 	sieve atomic.Pointer[sieve]
 	// unsettled says that the target may refuse sound rows for now.
