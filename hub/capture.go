@@ -173,6 +173,11 @@ func (s *scribe) open() (err error) {
 			return err
 		}
 	}
+	if s.deselected, _, err = subscription.Load[map[string]bool](store.state, store.deselectedKey()); err != nil {
+		return err
+	} else if s.deselected == nil {
+		s.deselected = map[string]bool{}
+	}
 	// What is made at the source bears this name, which must outlast a move to other brokers.
 	if _, named, err := subscription.Load[string](store.state, store.hubKey()); named || err != nil {
 		return err

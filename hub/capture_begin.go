@@ -11,6 +11,7 @@ import (
 	"github.com/sinkhub/sinkhub/connectors"
 	"github.com/sinkhub/sinkhub/connectors/format"
 	"github.com/sinkhub/sinkhub/connectors/format/captured"
+	"github.com/sinkhub/sinkhub/subscription"
 )
 
 // prepare checks every log before it begins any, and brings the book in line with the definition.
@@ -61,7 +62,7 @@ func (s *scribe) prepare(logs []connectors.Log) error {
 		case s.Lost[log.Name()] != "" && restarts:
 			err = s.begin(log, tables, request.Due)
 		case begun:
-			s.reselect(log, tables)
+			err = s.reselect(log, tables)
 		case first && !s.definition.Source.Live.CopiesFirst:
 			err = s.begin(log, tables, 0)
 		default:
@@ -114,7 +115,7 @@ func (s *scribe) begin(log connectors.Log, tables []connectors.LoggedTable, due 
 }
 
 // reselect forgets the tables that are no longer selected, and notes the new ones that no log will tell of.
-func (s *scribe) reselect(log connectors.Log, selected []connectors.LoggedTable) {
+func (s *scribe) reselect(log connectors.Log, selected []connectors.LoggedTable) error {
 	entry := &captured.Entry{Op: captured.Note, Log: log.Name()}
 	for _, table := range selected {
 		if !table.Followed {
@@ -123,12 +124,14 @@ func (s *scribe) reselect(log connectors.Log, selected []connectors.LoggedTable)
 	}
 	for at, table := range s.tables {
 		if at.log == log.Name() && !log.Selects(s.shapes[table.Shape]) {
-			entry.Tables = append(entry.Tables, captured.Table{Name: at.name})
+			entry.Tables, s.deselected[at.name] = append(entry.Tables, captured.Table{Name: at.name}), true
 		}
 	}
-	if len(entry.Tables) > 0 {
-		s.add(entry)
+	if len(entry.Tables) == 0 {
+		return nil
 	}
+	s.add(entry)
+	return subscription.Save(s.ctx, s.live.store.state, map[string]map[string]bool{s.live.store.deselectedKey(): s.deselected})
 }
 
 // unfollowed notes that a table is only copied, and has it copied if it is new.

@@ -27,6 +27,7 @@ func newCaptureStore(state *subscription.State, connector string) captureStore {
 }
 
 func (s captureStore) hubKey() string              { return s.prefix + "hub" }
+func (s captureStore) deselectedKey() string       { return s.prefix + "deselected" }
 func (s captureStore) markKey() string             { return s.prefix + "mark" }
 func (s captureStore) roundsKey() string           { return s.prefix + "rounds" }
 func (s captureStore) askedPrefix() string         { return s.prefix + "asked/" }

@@ -132,6 +132,8 @@ func (r *receiver) shaped(event *connectors.LogEvent) {
 		emptied := r.entry(format.Truncate, &connectors.LogEvent{Table: event.Table, Time: event.Time, Statement: event.Statement})
 		emptied.Shape, emptied.Rewritten, now.Due = cmp.Or(was.Shape, now.Shape), true, max(now.Due, captured.Over)
 		r.add(emptied)
+	case was.Shape == "" && !event.Created && r.deselected[now.Name]:
+		now.Due = captured.Anew
 	case event.Rewritten || was.Shape == "" && !event.Created:
 		now.Due = max(now.Due, captured.Over)
 	}

@@ -34,6 +34,8 @@ type scribe struct {
 	pending page
 	shapes  map[string]*connectors.SourceTable
 	mapper  *mapping.Mapper
+	// deselected names the tables that were once followed. Their targets have missed the deletes since.
+	deselected map[string]bool
 	// stirred tells the writer of records, filled that a batch is full, and emptied closes when it takes them.
 	stirred, filled, emptied chan struct{}
 }

@@ -29,6 +29,8 @@ type converter struct {
 // write converts and writes the rows that are not settled. Whatever happens, f.outcomes says how far it got.
 func (f *flush) write(ctx context.Context) error {
 	defer f.target.mapper.Release()
+	f.target.beforeCreate = f.beforeCreate
+	defer func() { f.target.beforeCreate = nil }()
 	if !f.target.prepared {
 		if _, err := f.target.prepare(ctx); err != nil {
 			return err

@@ -19,6 +19,8 @@ type live struct {
 	// unsettled says that the target may refuse sound rows for now.
 	unsettled atomic.Bool
 	shapes    shapeHistory
+	// refilling says that the pump has asked for a copy.
+	refilling atomic.Bool
 	// nextCheck is when a source that has failed its check may be checked again.
 	nextCheck time.Time
 	// repeating, while a pump runs, hears that it is about to write changes again which the target may have.

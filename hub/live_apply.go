@@ -69,6 +69,12 @@ func (c *connector) apply(from *topicFeed, to *target) (caughtUp bool, err error
 	defer func() { a.drop(&a.copying); a.drop(&a.awaiting) }()
 	for c.ends = nil; ctx.Err() == nil && err == nil; {
 		if c.ends != nil && from.reached(c.endOf) {
+			// A copy that this very run has asked for comes before its end.
+			if c.live.refilling.Swap(false) {
+				a.drop(&a.awaiting)
+				c.ends = nil
+				continue
+			}
 			return true, errors.Join(a.mend(ctx), a.mergeCopies(ctx))
 		}
 		err = a.step(ctx)
@@ -102,6 +108,11 @@ func (a *applier) load(ctx context.Context) (err error) {
 		if err := a.change(ctx, func(*rounds) {}); err != nil { // for status
 			return err
 		}
+	}
+	if err := a.refillMoved(ctx); err != nil {
+		return err
+	} else if err := store.state.Sync(ctx, 0); err != nil {
+		return err
 	}
 	// A run would end at the very change that a copy has been asked for to get past.
 	for a.once && len(store.state.Keys(store.askedPrefix())) > 0 && pause(ctx, gatePoll/4) {

@@ -29,6 +29,8 @@ type rounds struct {
 	Queue []round `json:"queue,omitempty"`
 	// Unmerged has, by Base+Log table, the order of a copy that has ended and is not in its Base yet.
 	Unmerged map[string]int64 `json:"unmerged,omitempty"`
+	// Writes is the fingerprint of the sink that was last written.
+	Writes string `json:"writes,omitempty"`
 	// Unsettled is set until the target has caught up with its copies, and is where its dead letters ended before.
 	Unsettled *int64 `json:"unsettled,omitempty"`
 	// Overlaps has, by table of a two-way pair, an offset past the changes that its last copy may have seen.

@@ -108,7 +108,10 @@ func (e *tableEvent) alter(ctx context.Context) error {
 	if errors.Is(err, connectors.ErrNoTable) {
 		if !t.creates() {
 			return nil // its first row blocks, if one comes
-		} else if err = cmp.Or(e.lease.Confirm(ctx), t.mapper.Admits(story.source)); err == nil {
+		} else if err = cmp.Or(e.lease.Confirm(ctx), t.mapper.Admits(story.source)); err == nil && e.Action == format.Alter {
+			err = e.connector.refill(ctx, story.source)
+		}
+		if err == nil {
 			_, err = t.refresh(ctx, to.name, sampleOf(story.source))
 		}
 		return opaque(err)

@@ -29,6 +29,8 @@ type target struct {
 	tables map[string]*described
 	// ages has how the rows of each of a live source's shapes are written.
 	ages map[*connectors.SourceTable]*age
+	// beforeCreate is set while a flush writes.
+	beforeCreate func(context.Context, sample) error
 	// narrower is the sink, if it is one, and warn tells the user what it says.
 	narrower connectors.Narrower
 	warn     func(text string)
@@ -150,6 +152,11 @@ func (t *target) refresh(ctx context.Context, name string, like sample) (*descri
 	}
 	if columns, err = t.withResults(ctx, columns); err != nil {
 		return nil, err
+	}
+	if t.beforeCreate != nil {
+		if err := t.beforeCreate(ctx, like); err != nil {
+			return nil, err
+		}
 	}
 	t.warnOfNarrowing(name, columns...)
 	if err := editor.CreateTable(ctx, name, columns, key); err != nil {

@@ -130,3 +130,34 @@ func TestRecopyEmptiesATableThatRefersToItself(t *testing.T) {
 		})
 	}
 }
+
+func TestATableThatIsSelectedAgainLosesTheRowsDeletedMeanwhile(t *testing.T) {
+	eachFamily(t, func(t *testing.T, s *harness.Sync) {
+		plain(t, s.From, "t", 3)
+		plain(t, s.From, "u", 3)
+		s.Run(nil, s.Define())
+		s.Source = "read: full+changes, exclude: [u]"
+		s.Run(nil, s.Define())
+		s.From.Exec(t, "DELETE FROM u WHERE id = 2")
+		s.Run(nil, s.Define())
+		s.Source = "read: full+changes"
+		s.Run(nil, s.Define())
+		harness.Must(t, s.Differs("SELECT * FROM u ORDER BY id"))
+	})
+}
+
+func TestATargetThatHasGoneIsCopiedAgain(t *testing.T) {
+	eachFamily(t, func(t *testing.T, s *harness.Sync) {
+		plain(t, s.From, "t", 3)
+		plain(t, s.From, "quiet", 3)
+		s.Run(nil, s.Define())
+		s.To = s.To.Server.NewDatabase(t)
+		s.Run(nil, s.Define())
+		harness.Must(t, s.Differs("SELECT * FROM quiet ORDER BY id"))
+
+		s.To.Exec(t, "DROP TABLE t")
+		s.From.Exec(t, "UPDATE t SET v = 'new' WHERE id = 1")
+		s.Run(nil, s.Define())
+		harness.Must(t, s.Differs("SELECT * FROM t ORDER BY id"))
+	})
+}

@@ -130,7 +130,8 @@ func TestMaxComputeFollows(t *testing.T) {
 	_, _, err := server.Query(tr.blocks(`renamed the column "r" to "q"`) + ";")
 	harness.Must(t, err)
 	tr.run()
-	_, rows, err := server.Query("SELECT id, n, coalesce(gone, 0), q, coalesce(s, '') FROM t ORDER BY id LIMIT 9;")
+	_, rows, err := server.Query("SELECT id, n, coalesce(gone, 0), q, coalesce(s, '') FROM t ORDER BY id, _sequence LIMIT 9;")
 	harness.Must(t, err)
-	harness.Equal(t, "rows", spell(rows), "1|1|1|1|;2|9000000000|0|2|x")
+	// The table only appends, and a renamed column has its rows copied again.
+	harness.Equal(t, "rows", spell(rows), "1|1|1|1|;1|1|0|1|;2|9000000000|0|2|x;2|9000000000|0|2|x")
 }
