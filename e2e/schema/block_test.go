@@ -111,6 +111,7 @@ func TestANewCopyGetsATableThatFits(t *testing.T) {
 	tr.source("CREATE TABLE t (id int PRIMARY KEY, a int); CREATE TABLE mine LIKE t; INSERT INTO t VALUES (1, 1); INSERT INTO mine VALUES (1, 1)")
 	hub := tr.Serve(nil, tr.define())
 	tr.AwaitEqual("SELECT * FROM t", "SELECT * FROM mine")
+	hub.Await("shop", "past its first copy", func(s harness.Status) bool { return s.State == "idle" })
 	blockedBy := func(words string) {
 		hub.Await("shop", "blocked by "+words, func(s harness.Status) bool { return strings.Contains(s.Cause, words) })
 	}
