@@ -290,7 +290,8 @@ func TestBothSidesWriteTheSameKeys(t *testing.T) {
 				random, n := rand.New(rand.NewPCG(2, uint64(side))), 0
 				stops = append(stops, p.load(db, count, func() (string, func()) {
 					n++
-					v, statement := fmt.Sprint("ab"[side:side+1], n), ""
+					v := fmt.Sprint("ab"[side:side+1], n)
+					var statement string
 					switch kind := random.IntN(40); {
 					case kind == 0:
 						statement = fmt.Sprint("DELETE FROM t WHERE id = ", random.IntN(30))
