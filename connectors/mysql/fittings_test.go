@@ -10,10 +10,10 @@ import (
 
 var shownCases = map[string]string{
 	"`a``b` int(11) NOT NULL AUTO_INCREMENT COMMENT 'x DEFAULT 1'":                                    "[{a`b 7 1 }] [] [] [] []",
-	"`t` varchar(40) DEFAULT 'it''s AUTO_INCREMENT COMMENT ' COMMENT 'c'":                             "[] [{t 'it''s AUTO_INCREMENT COMMENT ' false false}] [] [] []",
-	"`at` timestamp NULL DEFAULT current_timestamp() ON UPDATE current_timestamp()":                   "[] [{at current_timestamp() false true}] [] [] []",
+	"`t` varchar(40) DEFAULT 'it''s AUTO_INCREMENT COMMENT ' COMMENT 'c'":                             "[] [{t 'it''s AUTO_INCREMENT COMMENT ' false false  false}] [] [] []",
+	"`at` timestamp NULL DEFAULT current_timestamp() ON UPDATE current_timestamp()":                   "[] [{at current_timestamp() false true  false}] [] [] []",
 	"`j` longtext CHARACTER SET utf8mb4 DEFAULT NULL CHECK (json_valid(`j`))":                         "[] [] [] [] []",
-	"`g` int GENERATED ALWAYS AS ((`a` + 1)) STORED":                                                  "[] [{g (`a` + 1) true false}] [] [] []",
+	"`g` int GENERATED ALWAYS AS ((`a` + 1)) STORED":                                                  "[] [{g (`a` + 1) true false  false}] [] [] []",
 	`UNIQUE KEY "u" ("a","b") USING BTREE`:                                                            `[] [] [{u [a b] true UNIQUE KEY "u" ("a","b") USING BTREE}] [] []`,
 	"KEY `p` (`a`,`t`(10))":                                                                           "[] [] [{p [] false KEY `p` (`a`,`t`(10))}] [] []",
 	"FULLTEXT KEY `f` (`t`)":                                                                          "[] [] [{f [] false FULLTEXT KEY `f` (`t`)}] [] []",

@@ -44,6 +44,11 @@ func TestStatusGivesEachTablesDelayFromAnyNode(t *testing.T) {
 	nodes := []*harness.Hub{s.hub, s.Serve(broker)}
 	s.hub.Sinkhub("apply", s.Define()).Exits(0)
 	s.awaitIdle()
+	// The second node may join only now, which flushes.
+	held, err := s.To.DB.Begin()
+	harness.Must(t, err)
+	_, err = held.Exec("LOCK orders, users IN SHARE MODE")
+	harness.Must(t, err)
 	s.source("INSERT INTO orders SELECT n, 'more' FROM generate_series(10, 1009) AS n", "UPDATE users SET name = 'eve'")
 	for _, s.hub = range nodes {
 		status := s.await("counted", func(status hub.Status) bool { return status.Lag >= 1001 && status.Live.Uncounted == 0 })
@@ -57,6 +62,7 @@ func TestStatusGivesEachTablesDelayFromAnyNode(t *testing.T) {
 	_, metrics := s.hub.Get("/metrics", "")
 	harness.Contains(t, metrics, `sinkhub_live_table_pending_changes{connector="shop",table="`+s.From.Name+`.public.orders"} 1000`, `sinkhub_live_held_bytes{connector="shop"}`)
 
+	harness.Must(t, held.Rollback())
 	harness.Contains(t, s.hub.Sinkhub("pause", "shop").Exits(0).Stdout, "holds ever more of the source's log")
 	proxy.Hang()
 	var status hub.Status
