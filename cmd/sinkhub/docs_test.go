@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -32,7 +33,8 @@ func TestGeneratedPagesAreCurrent(t *testing.T) {
 func TestDefinitionsInTheManualLoad(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	nested, _ := filepath.Glob("../../docs/*/*.md")
-	loader := definition.Loader{Catalog: catalog, Variables: func(string) (string, bool) { return "example", true }}
+	urls := map[string]string{"SRC": "mysql://app@a/shop", "EAST": "mysql://app@a/shop", "DST": "postgres://app@b/shop", "WEST": "postgres://app@b/shop"}
+	loader := definition.Loader{Catalog: catalog, Variables: func(name string) (string, bool) { return cmp.Or(urls[name], "example"), true }}
 	checked := 0
 	for _, page := range append(append(pages, nested...), "../../README.md") {
 		text, err := os.ReadFile(page)
