@@ -25,6 +25,8 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "24"); err != nil {
 		panic(err)
 	}
+	// kfake waits out its whole rebalance timeout, of 60 s, for a member that goes in the middle of one.
+	harness.Patience *= 2
 	servers.Main(m)
 }
 
